@@ -1,0 +1,178 @@
+//! The secrets outside the certificate profile that aks-engine can take from a vault.
+
+use super::ApiModel;
+use crate::cluster::Placement;
+use crate::document::{Field, Node};
+use crate::reference::{Pending, Reference, SecretId};
+use crate::{Error, Result, Secret};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Other {
+    pub(crate) kind: OtherKind,
+    pub(crate) field: String,
+    /// Set when ARM is to read the value from a vault.
+    pub(crate) reference: Option<Reference>,
+    pub(crate) value: Value,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum OtherKind {
+    ServicePrincipal,
+    WindowsPassword,
+    Extension {
+        index: usize,
+        name: String,
+    },
+    /// An entry of `vaultCertificates`, which Azure installs on the machines.
+    InstalledCertificate,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Value {
+    Known(Secret),
+    Pending(Pending),
+    Malformed(Error),
+    /// Given both inline and by reference.
+    Ambiguous,
+}
+
+impl OtherKind {
+    /// Its name in a vault, after the cluster's prefix. `None` for what only ever lives in one.
+    pub(crate) fn secret_name(&self) -> Option<String> {
+        match self {
+            Self::ServicePrincipal => Some("servicePrincipalClientSecret".to_owned()),
+            Self::WindowsPassword => Some("windowsAdminPassword".to_owned()),
+            Self::Extension { index, .. } => Some(format!("extensionParameters{index}")),
+            Self::InstalledCertificate => None,
+        }
+    }
+
+    /// The keys of the inline value and of the reference object.
+    fn keys(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::ServicePrincipal => ("secret", "keyvaultSecretRef"),
+            _ => ("extensionParameters", "parametersKeyvaultSecretRef"),
+        }
+    }
+}
+
+impl Other {
+    fn new(kind: OtherKind, field: &Field<'_>, value: Value) -> Self {
+        Self { kind, field: field.path.clone(), reference: None, value }
+    }
+
+    fn referring(kind: OtherKind, field: &Field<'_>, reference: Result<Reference>) -> Self {
+        let value = reference
+            .as_ref()
+            .map_or_else(|error| Value::Malformed(error.clone()), |to| Value::Pending((&to.secret).into()));
+        Self { reference: reference.ok(), ..Self::new(kind, field, value) }
+    }
+
+    /// Reads an object that has its secret either inline or as `{vaultID, secretName, version}`.
+    fn in_object(kind: OtherKind, object: &Field<'_>) -> Result<Option<Self>> {
+        let (inline, by_reference) = (object.key(kind.keys().0)?, object.key(kind.keys().1)?);
+        Ok(match (inline.text()?, by_reference.node) {
+            (None, None) => None,
+            (Some(_), Some(_)) => Some(Self::new(kind, &inline, Value::Ambiguous)),
+            (Some(text), None) if matches!(Reference::in_field(text), Some(Ok(_))) => {
+                let error =
+                    Error::new(format!("aks-engine takes a reference only as the object {}", by_reference.path));
+                Some(Self::new(kind, &inline, Value::Malformed(error)))
+            }
+            (Some(text), None) => Some(Self::new(kind, &inline, Value::Known(text.into()))),
+            (None, Some(_)) => {
+                let text = |key| by_reference.key(key)?.text();
+                let (vault, name, version) = (text("vaultID")?, text("secretName")?, text("version")?);
+                let reference = vault
+                    .unwrap_or_default()
+                    .parse()
+                    .and_then(|vault| Reference::new(vault, name.unwrap_or_default(), version));
+                Some(Self::referring(kind, &by_reference, reference))
+            }
+        })
+    }
+}
+
+impl ApiModel {
+    pub(crate) fn other_secrets(&self) -> Result<Vec<Other>> {
+        let mut all =
+            Vec::from_iter(Other::in_object(OtherKind::ServicePrincipal, &self.field("servicePrincipalProfile")?)?);
+        let password = self.field("windowsProfile.adminPassword")?;
+        all.extend(password.text()?.map(|text| match Reference::in_field(text) {
+            Some(reference) => Other::referring(OtherKind::WindowsPassword, &password, reference),
+            None => Other::new(OtherKind::WindowsPassword, &password, Value::Known(text.into())),
+        }));
+        for (index, extension) in self.field("extensionProfiles")?.items()?.iter().enumerate() {
+            let name = extension.key("name")?.text()?.unwrap_or_default().to_owned();
+            all.extend(Other::in_object(OtherKind::Extension { index, name }, extension)?);
+        }
+        for group in
+            [self.field("linuxProfile.secrets")?.items()?, self.field("windowsProfile.secrets")?.items()?].concat()
+        {
+            for certificate in group.key("vaultCertificates")?.items()? {
+                let url = certificate.key("certificateUrl")?;
+                let secret = SecretId::from_url(url.text()?.unwrap_or_default());
+                let value = secret.map_or_else(Value::Malformed, |secret| Value::Pending((&secret).into()));
+                all.push(Other::new(OtherKind::InstalledCertificate, &url, value));
+            }
+        }
+        Ok(all)
+    }
+
+    /// Puts the value where the reference was.
+    pub(crate) fn set_other_value(&mut self, kind: &OtherKind, value: &Secret) {
+        let (inline, by_reference) = kind.keys();
+        match self.holder(kind) {
+            Some(password) if *kind == OtherKind::WindowsPassword => *password = value.clone().into(),
+            Some(object) => object.replace(by_reference, inline, value.clone().into()),
+            None => {}
+        }
+    }
+
+    /// Puts the reference where the value was.
+    pub(crate) fn set_other_reference(&mut self, kind: &OtherKind, reference: &Reference) {
+        let (inline, by_reference) = kind.keys();
+        let object = Node::map([
+            ("vaultID", reference.vault.to_string().as_str().into()),
+            ("secretName", reference.secret.name.as_str().into()),
+            ("version", reference.secret.version.as_deref().unwrap_or_default().into()),
+        ]);
+        match self.holder(kind) {
+            Some(password) if *kind == OtherKind::WindowsPassword => *password = reference.to_string().as_str().into(),
+            Some(holder) => holder.replace(inline, by_reference, object),
+            None => {}
+        }
+    }
+
+    fn holder(&mut self, kind: &OtherKind) -> Option<&mut Node> {
+        match kind {
+            OtherKind::ServicePrincipal => Some(self.entry("servicePrincipalProfile")),
+            OtherKind::WindowsPassword => Some(self.entry("windowsProfile.adminPassword")),
+            OtherKind::Extension { index, .. } => self.entry("extensionProfiles").items().get_mut(*index),
+            OtherKind::InstalledCertificate => None,
+        }
+    }
+
+    /// The key that encrypts Secrets in etcd.
+    pub(crate) fn etcd_encryption_key(&self) -> Result<Field<'_>> {
+        self.field("orchestratorProfile.kubernetesConfig.etcdEncryptionKey")
+    }
+
+    /// The field's name, if this apimodel has that key and `successor` does not. Data in etcd would become unreadable.
+    pub(crate) fn encryption_key_lost_in(&self, successor: &Self) -> Option<String> {
+        let field = self.etcd_encryption_key().ok()?;
+        let key = field.text().ok()??;
+        (successor.etcd_encryption_key().and_then(|field| field.text()) != Ok(Some(key))).then_some(field.path)
+    }
+
+    /// Unless told otherwise, aks-engine gives a new availability set in Microsoft's clouds a managed identity.
+    pub(crate) fn uses_service_principal(&self) -> Result<bool> {
+        let by_default = !self.has_custom_cloud() && matches!(self.placement()?, Placement::AvailabilitySet);
+        Ok(!self.field("orchestratorProfile.kubernetesConfig.useManagedIdentity")?.flag()?.unwrap_or(by_default))
+    }
+
+    pub(crate) fn has_windows_pool(&self) -> Result<bool> {
+        let pools = self.field("agentPoolProfiles")?.items()?;
+        pools.iter().try_fold(false, |found, pool| Ok(found || pool.key("osType")?.text()? == Some("Windows")))
+    }
+}

@@ -1,0 +1,12 @@
+//! Clouds, sign-in and the Key Vault client.
+
+mod cloud;
+mod sign_in;
+mod transport;
+mod vault;
+
+pub use cloud::CloudChoice;
+pub(crate) use cloud::{portal_domain, sign_in_endpoint};
+pub use sign_in::{Application, Credential, Proof};
+pub use vault::{Access, Observer, Vaults};
+pub(crate) use vault::{Stored, VALUE_CHARACTERS};

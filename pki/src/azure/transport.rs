@@ -1,0 +1,160 @@
+//! The HTTP layer under the Azure SDK: what is retried, how much is read, and how long it may all take.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use azure_core::error::ErrorKind;
+use azure_core::http::{
+    AsyncRawResponse, ClientOptions, Context, ExponentialRetryOptions, HttpClient, Pipeline, PipelineSendOptions,
+    RawResponse, Request, RetryOptions,
+};
+use futures::TryStreamExt;
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::Observer;
+use crate::net::{Network, Witness, causes, host_of};
+use crate::reference::Failure;
+use crate::x509::{Certificate, Demand, Pool, Purpose, Trust};
+use crate::{Error, Result, limits};
+
+#[derive(Debug)]
+pub(super) struct Transport {
+    client: reqwest::Client,
+    witness: Arc<Witness>,
+    network: Network,
+    roots: Vec<Certificate>,
+    now: Timestamp,
+    deadline: Instant,
+    observer: Option<Arc<dyn Observer>>,
+    /// The last passing fault on each host, to explain a timeout.
+    setbacks: Mutex<HashMap<String, String>>,
+}
+
+impl Transport {
+    pub(super) fn new(
+        network: &Network,
+        roots: &[Certificate],
+        now: Timestamp,
+        observer: Option<Arc<dyn Observer>>,
+    ) -> Result<Arc<Self>> {
+        let witness = Witness::new(roots, None);
+        Ok(Arc::new(Self {
+            client: network.client(&witness)?,
+            witness,
+            network: network.clone(),
+            roots: roots.to_vec(),
+            now,
+            deadline: Instant::now() + network.timeout,
+            observer,
+            setbacks: Mutex::default(),
+        }))
+    }
+
+    /// Retries go on until the deadline, which [`Self::in_time`] enforces.
+    pub(super) fn options(self: &Arc<Self>) -> ClientOptions {
+        let retry = ExponentialRetryOptions {
+            initial_delay: time::Duration::milliseconds(50),
+            max_delay: time::Duration::seconds(4),
+            max_retries: u32::MAX,
+            max_total_elapsed: time::Duration::MAX,
+        };
+        let transport = Some(azure_core::http::Transport::new(self.clone()));
+        ClientOptions { retry: RetryOptions::exponential(retry), transport, ..ClientOptions::default() }
+    }
+
+    /// Sends a request, with retries, and gives the reply whatever its status.
+    pub(super) async fn send(&self, options: ClientOptions, mut request: Request) -> Result<RawResponse, Failure> {
+        let pipeline =
+            Pipeline::new(Some("pki"), Some(env!("CARGO_PKG_VERSION")), options, Vec::new(), Vec::new(), None);
+        let unchecked = PipelineSendOptions { skip_checks: true, ..PipelineSendOptions::default() };
+        let host = request.url().authority().to_owned();
+        self.in_time(&host, pipeline.send(&Context::new(), &mut request, Some(unchecked))).await
+    }
+
+    pub(super) async fn in_time<T>(
+        &self,
+        host: &str,
+        work: impl Future<Output = azure_core::Result<T>>,
+    ) -> Result<T, Failure> {
+        match tokio::time::timeout_at(self.deadline, work).await {
+            Ok(result) => result.map_err(|error| explain(&error)),
+            Err(_) => {
+                let setback = self.setbacks.lock().unwrap_or_else(PoisonError::into_inner).get(host).cloned();
+                let last = setback.map(|setback| format!(" (last: {setback})")).unwrap_or_default();
+                Err(self.network.timed_out(&format!("no usable reply from {host}{last}")).into())
+            }
+        }
+    }
+
+    fn note_setback(&self, request: &Request, setback: String) {
+        self.setbacks
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(request.url().authority().to_owned(), setback);
+    }
+
+    /// The SDK retries the kind `Io` and no `Other`. A reset may pass; a refusal or an untrusted root will not.
+    fn classify(&self, request: &Request, error: &azure_core::Error) -> azure_core::Error {
+        use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+        let (host, authority) = (host_of(request.url()), request.url().authority());
+        let mut failure = Failure::from(self.network.cannot_connect(error));
+        if let Some(chain) = self.witness.refused_chain(&host) {
+            failure.error.hint = Some("pass the cloud's root certificate with --cloud-root".to_owned());
+            let demand = Demand { at: self.now, purposes: &[Purpose::Server], revocation_lists: &[] };
+            let verdict = chain.first().map(|leaf| Trust::new(&self.roots).verify(leaf, &[&Pool::new(&chain)], demand));
+            failure.chain = verdict.map(|verdict| Arc::new((host, verdict)));
+        } else if *error.kind() == ErrorKind::Io
+            || causes(error).any(|cause| {
+                io_kinds(cause)
+                    .any(|kind| [ConnectionReset, ConnectionAborted, BrokenPipe, UnexpectedEof].contains(&kind))
+            })
+        {
+            self.note_setback(request, "the connection was reset".to_owned());
+            return azure_core::Error::new(ErrorKind::Io, failure);
+        }
+        failure.error = failure.error.within(authority);
+        azure_core::Error::new(ErrorKind::Other, failure)
+    }
+}
+
+/// An I/O error hides the one that it wraps from `source`.
+fn io_kinds<'a>(error: &'a (dyn std::error::Error + 'static)) -> impl Iterator<Item = std::io::ErrorKind> + 'a {
+    std::iter::successors(error.downcast_ref::<std::io::Error>(), |outer| outer.get_ref()?.downcast_ref())
+        .map(std::io::Error::kind)
+}
+
+/// Our own failure if the SDK's error wraps one. A parser's message could quote a reply, so it is not passed on.
+fn explain(error: &azure_core::Error) -> Failure {
+    if let Some(failure) = causes(error).find_map(|cause| cause.downcast_ref::<Failure>()) {
+        failure.clone()
+    } else if causes(error).any(<dyn std::error::Error>::is::<serde_json::Error>) {
+        Error::new("the reply is not the JSON that was expected").into()
+    } else {
+        Error::new(error.to_string().lines().next().unwrap_or_default()).into()
+    }
+}
+
+#[async_trait::async_trait]
+impl HttpClient for Transport {
+    async fn execute_request(&self, request: &Request) -> azure_core::Result<AsyncRawResponse> {
+        let reply = self.client.execute_request(request).await.map_err(|error| self.classify(request, &error))?;
+        let (status, headers, mut chunks) = reply.deconstruct();
+        let url = request.url();
+        if let Some(observer) = &self.observer {
+            observer.exchanged(&format!("{} {}{}: {status}", request.method(), url.authority(), url.path()));
+        }
+        if status.is_server_error() || u16::from(status) == 429 {
+            self.note_setback(request, format!("HTTP {status} {}", status.canonical_reason()));
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = chunks.try_next().await.map_err(|error| self.classify(request, &error))? {
+            if body.len() + chunk.len() > limits::REPLY_BYTES {
+                let error = Error::new(format!("the reply is past the limit of {} bytes", limits::REPLY_BYTES));
+                return Err(azure_core::Error::new(ErrorKind::Other, Failure::from(error.within(url.authority()))));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(AsyncRawResponse::from_bytes(status, headers, body))
+    }
+}

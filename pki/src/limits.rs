@@ -1,0 +1,24 @@
+//! Bounds on input, all well above real use. `docs/security.md` lists them for users.
+
+/// Bytes in one input file.
+pub const FILE_BYTES: u64 = 16 << 20;
+/// Bytes in one reply from a server.
+pub(crate) const REPLY_BYTES: usize = 1 << 20;
+/// Levels of nesting in JSON or YAML.
+pub(crate) const NESTING: usize = 64;
+/// Values in one JSON or YAML file.
+pub(crate) const VALUES: usize = 250_000;
+/// Extra names that an apimodel or a command may ask for.
+pub(crate) const EXTRA_NAMES: usize = 1_000;
+/// Names in a certificate that is read.
+pub(crate) const CERTIFICATE_NAMES: usize = 5_000;
+/// Entries in a list of etcd peers.
+pub(crate) const PEERS: usize = 100;
+/// Certificates in one path, the root included.
+pub(crate) const CHAIN_LENGTH: usize = 16;
+/// Possible issuers gathered for one certificate, and paths tried through them.
+pub(crate) const PATH_EFFORT: usize = 100;
+/// Rounds of password derivation in one encrypted key or PKCS#12 file.
+pub(crate) const PASSWORD_ROUNDS: u64 = 5_000_000;
+/// Bits in an RSA key.
+pub(crate) const RSA_BITS: usize = 16_384;

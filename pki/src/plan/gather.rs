@@ -1,0 +1,160 @@
+//! Collecting what already exists of a profile, so that `init` replaces none of it.
+
+use jiff::Timestamp;
+
+use crate::apimodel::ApiModel;
+use crate::check::{Code, Finding, Stop};
+use crate::definition::{Definition, Needs, VaultSource};
+use crate::folder::{self, Folder};
+use crate::manifest::parameters;
+use crate::profile::{Content, Flaw, Material, Place, Profile, Role, Slot};
+use crate::x509::Authority;
+use crate::{Error, Result};
+
+/// Certificates and keys from outside the apimodel.
+#[derive(Debug)]
+pub struct Source {
+    name: String,
+    profile: Profile,
+}
+
+impl Source {
+    /// A CA that the user supplies.
+    pub fn authority(authority: Authority) -> Result<Self> {
+        let mut profile = Profile::default();
+        profile.set(Role::Ca.certificate(), Material::of_certificates(vec![authority.certificate]).into());
+        profile.set(Role::Ca.key(), Material::of_key(authority.key)?.into());
+        Ok(Self { name: "--ca-cert".to_owned(), profile })
+    }
+
+    /// One file to recover from: a certificate or key under the name that it has on a node, or ARM parameters.
+    pub fn file(path: &str, file_name: &str, bytes: &[u8]) -> Result<Self> {
+        let profile = match folder::place_of(file_name) {
+            Some(_) => Profile::from_files(|name| (name == file_name).then_some(bytes)),
+            None => parameters::read_profile(bytes)?,
+        };
+        Ok(Self { name: path.to_owned(), profile })
+    }
+
+    /// Whether it holds nothing.
+    pub fn is_empty(&self) -> bool {
+        self.profile.roles().is_empty()
+    }
+}
+
+/// The input of `init`, with everything that exists elsewhere taken into it.
+#[derive(Debug)]
+pub struct Gathering {
+    /// The cluster, with its references read.
+    pub definition: Definition,
+    /// The corrections that were made to the apimodel.
+    pub notes: Vec<String>,
+}
+
+impl Gathering {
+    /// Takes into `model` what `sources` and the output folder hold. Any disagreement between them stops it.
+    pub fn new(
+        mut model: ApiModel,
+        mut sources: Vec<Source>,
+        output: &Folder,
+        vaults: VaultSource<'_>,
+        now: Timestamp,
+    ) -> Result<Self, Stop> {
+        let mut notes = Vec::new();
+        for path in model.quoted_fields() {
+            model.unquote(path)?;
+            notes.push(format!("Removed the quotes around {path}, which aks-engine would reject."));
+        }
+        let mut definition = Definition::new(model)?;
+        let came_with_leaves = definition.has_leaves();
+        let mut findings = Vec::new();
+        let in_the_way =
+            |error: Error| error.within("the output folder").hint("restore that file, or write to another folder");
+        if let Some(earlier) = output.apimodel().map_err(in_the_way)? {
+            let lost_key = |field| {
+                conflict(
+                    "the output folder's apimodel has an encryption key that the input lacks",
+                    "another key or none",
+                )
+                .in_field(field)
+            };
+            findings.extend(earlier.encryption_key_lost_in(&definition.model).map(lost_key));
+            sources.push(Source {
+                name: format!("the output folder's {}", folder::APIMODEL),
+                profile: earlier.profile().map_err(in_the_way)?,
+            });
+        }
+        sources.push(Source { name: "the output folder".to_owned(), profile: output.loose_profile() });
+        let mut origins = std::collections::BTreeMap::new();
+        for source in &sources {
+            definition.resolve(&Needs::profile(), vaults, now);
+            for (place, slot) in source.profile.slots().filter(|(_, slot)| !slot.is_empty()) {
+                let origin: &String = origins.entry(place).or_insert_with(|| {
+                    if definition.profile.slot(place).is_empty() {
+                        source.name.clone()
+                    } else {
+                        "the apimodel".to_owned()
+                    }
+                });
+                findings.extend(take(&mut definition, place, slot, &source.name, origin));
+            }
+        }
+        definition.resolve(&Needs::profile(), vaults, now);
+        findings.extend(output.findings(&definition).into_iter().filter(|finding| finding.field.is_none()));
+        Stop::unless_sound(findings)?;
+        notes.extend(settle_first_address(&mut definition, came_with_leaves)?);
+        Ok(Self { definition, notes })
+    }
+}
+
+fn conflict(message: &str, found: &str) -> Finding {
+    Finding::new(Code::Conflict, message, found)
+}
+
+fn take(definition: &mut Definition, place: Place, offered: &Slot, source: &str, origin: &str) -> Option<Finding> {
+    let held = definition.profile.slot(place);
+    // A file of a master that is gone stays where it is, and is none of this profile's business.
+    let is_spare = place.role >= Role::EtcdPeer(definition.cluster.master_count()) && source == "the output folder";
+    let finding = match (&held.content, &offered.content) {
+        _ if is_spare => return None,
+        (_, Content::Flawed(Flaw::Unreadable(error))) => {
+            Finding::from_error(Code::InvalidValue, format!("{} in {source} cannot be used", place.file_name()), error)
+        }
+        (_, Content::Flawed(_)) => Finding::new(
+            Code::InvalidValue,
+            format!("the value in {source} cannot be used"),
+            "a placeholder, base64 or a broken reference",
+        ),
+        (Content::Empty, _) => {
+            definition.store(place, offered.clone());
+            return None;
+        }
+        // Those are reported by the check that follows.
+        (Content::Pending(_) | Content::Flawed(_), _) => return None,
+        _ if held.agrees_with(offered) => return None,
+        _ => conflict(&format!("{source} has another {} than {origin}", place.file_name()), "two different values"),
+    };
+    Some(finding.at(place))
+}
+
+/// `generate` overwrites the first master's address and `upgrade` keeps it. So the field is believed only for a cluster
+/// whose certificates bear it out, and is corrected for a new one.
+fn settle_first_address(definition: &mut Definition, came_with_leaves: bool) -> Result<Option<String>> {
+    let as_given = definition.model.cluster(true)?;
+    let is_borne_out = [Role::ApiServer, Role::EtcdServer]
+        .into_iter()
+        .filter_map(|role| definition.profile.certificate(role))
+        .any(|certificate| as_given.addresses().iter().all(|needed| certificate.covers(&needed.name)));
+    let disputed = definition.model.disputed_address()?;
+    let disputed = disputed
+        .filter(|disputed| as_given.masters.addresses[0] != disputed.given || !(came_with_leaves || is_borne_out));
+    let note = disputed.map(|disputed| {
+        definition.model.set_first_address(disputed.computed);
+        format!(
+            "Corrected masterProfile.firstConsecutiveStaticIP from {} to {}, which is what aks-engine will use.",
+            disputed.given, disputed.computed
+        )
+    });
+    definition.cluster = definition.model.cluster(true)?;
+    Ok(note)
+}

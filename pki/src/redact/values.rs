@@ -1,0 +1,86 @@
+//! Secrets that can be told by their look, whatever field they are in.
+
+use std::sync::LazyLock;
+
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use regex_lite::Regex;
+
+use super::MARKER;
+use crate::{Secret, text};
+
+/// A kubeconfig in base64, for one, holds its key in base64 again.
+const BASE64_LAYERS: usize = 3;
+const SHORTEST_BASE64: usize = 16;
+
+static SECRET: LazyLock<Regex> = LazyLock::new(|| {
+    let patterns = [
+        // A SAS signature, also inside an escaped URL.
+        r"(?:^|[?&;]|%26|%3f)sig(?:=|%3d)",
+        // A user and password, or a token, before a URL's host. A port and a path with `@` in it are neither.
+        r"://[^\s/:@]*@",
+        r"://[^\s/:@]*:(?:\d*[^\d/\s].*|\d*)@",
+        r"(?:^|[\s=,])[\w.\\-]+:[^\s/@]+@[\w.-]+(?::\d{1,5})?(?:$|[\s/,])",
+        // An assignment in a script, a connection string or embedded JSON.
+        r#"(?:password|passwd|pwd|secret|token|accountkey|accesskey|api_?key)["']?\s*[=:]\s*["']?[^\s"']"#,
+        r"\beyJ[\w-]{8,}\.eyJ",
+    ];
+    Regex::new(&format!("(?i){}", patterns.join("|"))).expect("the patterns are fixed")
+});
+
+static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)(/subscriptions/)[^/\s]+|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+        .expect("the pattern is fixed")
+});
+
+pub(super) fn holds_secret(text: &str) -> bool {
+    holds_secret_within(text, BASE64_LAYERS)
+}
+
+fn holds_secret_within(text: &str, layers: usize) -> bool {
+    let has_key_marker = text.as_bytes().windows(12).any(|window| window.eq_ignore_ascii_case(b"PRIVATE KEY-"));
+    // Every pattern needs one of these, and most values have none.
+    let may_match = text.contains(['=', ':', '%']) || text.contains("eyJ");
+    has_key_marker || may_match && SECRET.is_match(text) || layers > 0 && hides_in_base64(text, layers - 1)
+}
+
+/// Base64 may be wrapped, and may follow other text directly, so each run is decoded from all four starting points.
+fn hides_in_base64(text: &str, layers: usize) -> bool {
+    const LENIENT: GeneralPurpose = GeneralPurpose::new(
+        &base64::alphabet::STANDARD,
+        GeneralPurposeConfig::new()
+            .with_decode_allow_trailing_bits(true)
+            .with_decode_padding_mode(DecodePaddingMode::Indifferent),
+    );
+    if text.len() < SHORTEST_BASE64 {
+        return false;
+    }
+    let joined = Secret::new(text.split_ascii_whitespace().collect::<String>());
+    let runs = joined.expose().split(|c: char| !c.is_ascii_alphanumeric() && c != '+' && c != '/');
+    runs.filter(|run| run.len() >= SHORTEST_BASE64).flat_map(|run| (0..4).map(move |start| &run[start..])).any(|run| {
+        let whole = &run[..run.len() - usize::from(run.len() % 4 == 1)];
+        let bytes = Secret::new(LENIENT.decode(whole).unwrap_or_default());
+        let decoded = text::decode_lossy(bytes.expose());
+        // Most decodings are noise, in which a short pattern would match by chance.
+        let mut readable = decoded.expose().split(|c: char| !c.is_ascii_graphic() && !c.is_ascii_whitespace());
+        holds_binary_key(bytes.expose()) || readable.any(|part| part.len() >= 12 && holds_secret_within(part, layers))
+    })
+}
+
+/// How PKCS#1, PKCS#8, SEC1 and PKCS#12 begin, after the length of the outer sequence.
+fn holds_binary_key(bytes: &[u8]) -> bool {
+    bytes.windows(7).any(|window| {
+        matches!(
+            window,
+            [2, 1, 0, 2, 0x82, 1..=8, 1]
+                | [2, 1, 0, 0x30, 5 | 0x0d | 0x10 | 0x13, 6, 3 | 7 | 9]
+                | [0x77 | 0xa4, 2, 1, 1, 4, 0x20 | 0x30, _]
+                | [0xdc, 2, 1, 1, 4, 0x42, _]
+                | [0x30, 0x82, _, _, 2, 1, 3]
+        ) && (window[0] != 0x30 || bytes.starts_with(window))
+    })
+}
+
+pub(super) fn without_identifiers(text: &str) -> String {
+    IDENTIFIER.replace_all(text, format!("${{1}}{MARKER}")).into_owned()
+}

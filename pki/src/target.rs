@@ -1,0 +1,192 @@
+//! Telling by its content what a file is, and which certificates in it are to be checked.
+
+use crate::apimodel::ApiModel;
+use crate::document::{self, Node, Syntax};
+pub use crate::manifest::kubeconfig::Load;
+use crate::manifest::{kubeconfig, secret};
+use crate::profile::{Place, Role};
+use crate::x509::{Bundle, Certificate, Password, PrivateKey, Purpose, chain_ends, no_password};
+use crate::{Result, text};
+
+/// What a file holds.
+#[derive(Debug)]
+pub enum Target {
+    /// An apimodel.
+    ApiModel(ApiModel),
+    /// Certificates, bare or inside a kubeconfig or Secret.
+    Chains(Vec<Holding>),
+    /// Nothing that can be checked.
+    Other,
+}
+
+/// Certificates that belong together, such as those of one file or one kubeconfig user.
+#[derive(Clone, Debug, Default)]
+pub struct Holding {
+    /// Where in its file they are.
+    pub field: Option<String>,
+    /// The certificates, in their order.
+    pub certificates: Vec<Certificate>,
+    /// Whether the consumer takes the first as the leaf. Otherwise any order will do.
+    pub(crate) leaf_is_first: bool,
+    pub(crate) keys: Vec<PrivateKey>,
+    /// Possible issuers from elsewhere in the target.
+    pub(crate) neighbours: Vec<Certificate>,
+    /// Whether those are the target's own roots, to be trusted when the user names none.
+    pub(crate) trusts_neighbours: bool,
+    /// Outside the cluster's CA by design, so no root from the user applies.
+    pub(crate) stands_apart: bool,
+    pub(crate) purposes: &'static [Purpose],
+}
+
+impl Holding {
+    /// A chain as a TLS server presents it.
+    pub fn presented(certificates: Vec<Certificate>) -> Self {
+        Self { certificates, leaf_is_first: true, ..Self::default() }
+    }
+
+    /// The certificates that it exists to present.
+    pub fn ends(&self) -> Vec<&Certificate> {
+        if self.leaf_is_first { self.certificates.iter().take(1).collect() } else { chain_ends(&self.certificates) }
+    }
+
+    /// Adds what the other files in a copy of a node's certificate folder say about this one.
+    pub fn on_node(&mut self, file_name: &str, sibling: Load<'_>) -> Result<()> {
+        let stem = file_name.strip_suffix(".crt").unwrap_or(file_name);
+        let root = match stem {
+            "kubeletserver" => "kubeletserver.crt",
+            "proxy" | "proxy-ca" => "proxy-ca.crt",
+            _ => "ca.crt",
+        };
+        self.stands_apart = root != "ca.crt";
+        self.trusts_neighbours = true;
+        let roots = sibling(root).and_then(|bytes| Bundle::read_certificates(bytes.expose(), &no_password));
+        self.neighbours = roots.map_err(|error| error.within(format!("its CA, {root}")))?;
+        if let Some(role) = Role::all(Place::MOST_MASTERS).find(|role| role.to_string() == stem) {
+            (self.purposes, self.leaf_is_first) = (role.description().purposes, true);
+        }
+        Ok(())
+    }
+
+    /// Adds the key that must match.
+    pub fn add_key(&mut self, bytes: &[u8]) -> Result<()> {
+        let keys = Bundle::read(bytes, &no_password)?.keys;
+        if keys.is_empty() {
+            return Err(crate::Error::new("it holds no private key"));
+        }
+        self.keys.extend(keys);
+        Ok(())
+    }
+}
+
+/// Whether the files of a folder make it a copy of a node's `/etc/kubernetes/certs`.
+pub fn is_node_folder(has_file: impl Fn(&str) -> bool) -> bool {
+    has_file("ca.crt") && Role::all(1).skip(1).any(|role| has_file(&role.certificate().file_name()))
+}
+
+/// Whether a file that cannot be parsed seems to be one of the documents that carry certificates.
+pub fn seems_relevant(bytes: &[u8]) -> bool {
+    const SIGNS: [&str; 8] = [
+        "-----begin ",
+        "masterprofile",
+        "certificateprofile",
+        "certificate-authority",
+        "client-certificate",
+        "tls.crt",
+        "ca.crt",
+        "\"vlabs\"",
+    ];
+    let text = crate::Secret::new(text::decode_lossy(bytes).expose().to_ascii_lowercase());
+    crate::x509::holds_material(bytes) || SIGNS.iter().any(|sign| text.expose().contains(sign))
+}
+
+impl Target {
+    /// Reads a file. `load` gives the files that a kubeconfig names.
+    pub fn read(bytes: &[u8], password: Password<'_>, load: Load<'_>) -> Result<Self> {
+        let lossy = text::decode_lossy(bytes);
+        if is_document(lossy.expose()) {
+            return Self::from_documents(document::parse(text::decode(bytes)?.expose())?, load);
+        }
+        let Bundle { certificates, keys, .. } = Bundle::read_unlocked(bytes, password)?;
+        if certificates.is_empty() && lossy.expose().starts_with(['{', '-']) {
+            // UTF-16 without its byte order mark gets here, and is named as such.
+            text::decode(bytes)?;
+        }
+        Ok(Self::of(vec![Holding { certificates, keys, ..Holding::default() }]))
+    }
+
+    fn of(mut holdings: Vec<Holding>) -> Self {
+        holdings.retain(|holding| !holding.certificates.is_empty());
+        if holdings.is_empty() { Self::Other } else { Self::Chains(holdings) }
+    }
+
+    fn from_documents(mut documents: Vec<Node>, load: Load<'_>) -> Result<Self> {
+        let is_apimodel = |document: &Node| {
+            let properties = document.get("properties");
+            ["masterProfile", "certificateProfile"]
+                .iter()
+                .any(|key| properties.and_then(|properties| properties.get(key)).is_some())
+        };
+        match documents.as_slice() {
+            [only] if is_apimodel(only) => ApiModel::from_document(documents.remove(0)).map(Self::ApiModel),
+            [only] if kubeconfig::is_kubeconfig(only) => Ok(Self::of(in_kubeconfig(kubeconfig::read(only, load)?))),
+            all => Ok(Self::of(secret::read(all)?.iter().map(in_secret).collect::<Result<Vec<_>>>()?.concat())),
+        }
+    }
+}
+
+/// JSON or Kubernetes YAML, either of which may have PEM inside it.
+pub(crate) fn is_document(text: &str) -> bool {
+    let is_top_key =
+        |line: &str| ["apiVersion:", "kind:", "clusters:"].iter().any(|key| line.trim_start().starts_with(key));
+    document::syntax_of(text) == Syntax::Json && text.trim_start().starts_with('{') || text.lines().any(is_top_key)
+}
+
+fn in_kubeconfig(config: kubeconfig::Kubeconfig) -> Vec<Holding> {
+    let own = |field, certificates, neighbours: Vec<Certificate>| Holding {
+        field: Some(field),
+        certificates,
+        trusts_neighbours: !neighbours.is_empty(),
+        neighbours,
+        ..Holding::default()
+    };
+    let clusters = config.clusters.into_iter().map(|cluster| own(cluster.field, cluster.roots.clone(), cluster.roots));
+    let users = config.users.into_iter().map(|user| Holding {
+        leaf_is_first: true,
+        keys: user.keys,
+        purposes: &[Purpose::Client],
+        ..own(user.field, user.certificates, user.roots)
+    });
+    clusters.chain(users).collect()
+}
+
+fn in_secret(secret: &secret::SecretManifest) -> Result<Vec<Holding>> {
+    let mut holdings = Vec::new();
+    for (name, bytes) in secret.certificate_entries() {
+        let field = format!("{}/{name}", secret.name);
+        let read = || {
+            let certificates = if name.ends_with(".crt") {
+                Bundle::read_certificates(bytes.expose(), &no_password)?
+            } else {
+                Bundle::read_unlocked(bytes.expose(), &no_password)?.certificates
+            };
+            let mut holding = Holding {
+                field: Some(field.clone()),
+                certificates,
+                leaf_is_first: name == "tls.crt",
+                ..Holding::default()
+            };
+            secret
+                .key_for(name)
+                .map_or(Ok(()), |key| holding.add_key(key.expose()).map_err(|error| error.within("its key")))?;
+            Ok(holding)
+        };
+        holdings.push(read().map_err(|error: crate::Error| error.within(&field))?);
+    }
+    // Beside a TLS pair, `ca.crt` is there as its issuer.
+    if let Some(pair) = holdings.iter().position(|holding| holding.leaf_is_first)
+        && let Some(ca) = holdings.iter().position(|holding| holding.field == Some(format!("{}/ca.crt", secret.name)))
+    {
+        holdings[pair].neighbours = std::mem::take(&mut holdings[ca].certificates);
+    }
+    Ok(holdings)
+}

@@ -1,0 +1,206 @@
+//! A parsed certificate.
+
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use ring::digest;
+use x509_parser::prelude::{ASN1Time, FromDer, X509Certificate};
+
+use super::extensions::Extensions;
+use super::signature::Signed;
+use super::{Algorithm, Name, PublicKey, Subject};
+use crate::{Error, Result};
+
+/// An end of a TLS connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// TLS server authentication.
+    Server,
+    /// TLS client authentication.
+    Client,
+}
+
+impl fmt::Display for Purpose {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Server => "server",
+            Self::Client => "client",
+        })
+    }
+}
+
+/// An X.509 certificate. Clones share their data.
+#[derive(Clone, Debug)]
+pub struct Certificate(Arc<Fields>);
+
+#[derive(Debug)]
+struct Fields {
+    der: Vec<u8>,
+    signed: Signed,
+    serial: Vec<u8>,
+    subject: Subject,
+    issuer: Subject,
+    not_before: Timestamp,
+    not_after: Timestamp,
+    public_key: PublicKey,
+    has_extensions_version: bool,
+    extensions: Extensions,
+}
+
+impl Certificate {
+    /// Parses one DER certificate.
+    pub fn from_der(der: &[u8]) -> Result<Self> {
+        let parsed = match X509Certificate::from_der(der) {
+            Ok(([], parsed)) => parsed,
+            _ => return Err(Error::new("the certificate's encoding is damaged")),
+        };
+        let mut extensions = Extensions::read(parsed.extensions())?;
+        if parsed.raw_serial().first().is_some_and(|byte| byte & 0x80 != 0) {
+            extensions.refusal = Some("a negative serial number".to_owned());
+        }
+        if parsed.signature_algorithm != parsed.tbs_certificate.signature {
+            extensions.refusal = Some("two different signature algorithms".to_owned());
+        }
+        Ok(Self(Arc::new(Fields {
+            der: der.to_vec(),
+            signed: Signed::new(
+                &parsed.signature_algorithm,
+                parsed.tbs_certificate.as_ref(),
+                &parsed.signature_value.data,
+            ),
+            serial: parsed.raw_serial().to_vec(),
+            subject: Subject(parsed.subject().as_raw().to_vec()),
+            issuer: Subject(parsed.issuer().as_raw().to_vec()),
+            not_before: moment(parsed.validity().not_before),
+            not_after: moment(parsed.validity().not_after),
+            public_key: PublicKey::from_info(parsed.public_key())?,
+            has_extensions_version: parsed.version().0 >= 2,
+            extensions,
+        })))
+    }
+
+    /// The DER encoding.
+    pub fn der(&self) -> &[u8] {
+        &self.0.der
+    }
+
+    /// The PEM encoding.
+    pub fn to_pem(&self) -> String {
+        super::import::encode_pem("CERTIFICATE", self.der()).expose().clone()
+    }
+
+    /// Whom it names.
+    pub fn subject(&self) -> &Subject {
+        &self.0.subject
+    }
+
+    /// Whom it names as its signer.
+    pub fn issuer(&self) -> &Subject {
+        &self.0.issuer
+    }
+
+    /// The first moment at which it is valid.
+    pub fn not_before(&self) -> Timestamp {
+        self.0.not_before
+    }
+
+    /// The last moment at which it is valid.
+    pub fn not_after(&self) -> Timestamp {
+        self.0.not_after
+    }
+
+    /// The key that it certifies.
+    pub fn public_key(&self) -> &PublicKey {
+        &self.0.public_key
+    }
+
+    /// The subject alternative names.
+    pub fn names(&self) -> &[Name] {
+        &self.0.extensions.names
+    }
+
+    /// Whether one of its alternative names is good for `name`.
+    pub fn covers(&self, name: &Name) -> bool {
+        self.names().iter().any(|listed| listed.covers(name))
+    }
+
+    /// The purposes that it is limited to, or `None` when it has no such limit.
+    pub fn purposes(&self) -> Option<&[Purpose]> {
+        self.0.extensions.purposes.as_deref()
+    }
+
+    /// Whether its basic constraints make it a CA.
+    pub fn is_ca(&self) -> bool {
+        self.0.extensions.is_ca == Some(true)
+    }
+
+    /// How many CAs may stand between it and a leaf.
+    pub fn path_length(&self) -> Option<u32> {
+        self.0.extensions.path_length
+    }
+
+    /// Whether it names itself as its issuer and its own key signed it.
+    pub fn is_self_signed(&self) -> bool {
+        self.is_issued_by(self)
+    }
+
+    /// The SHA-256 fingerprint, in upper-case hexadecimal.
+    pub fn fingerprint(&self) -> String {
+        hex::encode_upper(digest::digest(&digest::SHA256, self.der()))
+    }
+
+    /// The SHA-1 thumbprint by which Azure knows a certificate.
+    pub fn thumbprint(&self) -> String {
+        hex::encode_upper(self.sha1())
+    }
+
+    pub(crate) fn sha1(&self) -> digest::Digest {
+        digest::digest(&digest::SHA1_FOR_LEGACY_USE_ONLY, self.der())
+    }
+
+    pub(crate) fn is_issued_by(&self, issuer: &Self) -> bool {
+        self.issuer() == issuer.subject() && self.0.signed.is_by(issuer.public_key())
+    }
+
+    pub(crate) fn signature_algorithm(&self) -> Algorithm {
+        self.0.signed.algorithm
+    }
+
+    /// Why Go would not take this as a root. A version 1 certificate has no way to say that it is a CA, and passes.
+    pub(crate) fn why_not_a_signer(&self) -> Option<&'static str> {
+        match self.0.extensions.is_ca {
+            Some(false) => Some("its basic constraints say CA:FALSE"),
+            None if self.0.has_extensions_version => Some("it has no basic constraints"),
+            _ => self.0.extensions.key_usage_forbids_signing.then_some("its key usage lacks keyCertSign"),
+        }
+    }
+
+    pub(super) fn serial(&self) -> &[u8] {
+        &self.0.serial
+    }
+
+    pub(super) fn extensions(&self) -> &Extensions {
+        &self.0.extensions
+    }
+}
+
+impl PartialEq for Certificate {
+    fn eq(&self, other: &Self) -> bool {
+        self.der() == other.der()
+    }
+}
+
+impl Eq for Certificate {}
+
+impl std::hash::Hash for Certificate {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        // The signature comes last, and differs between any two certificates.
+        self.der()[self.der().len().saturating_sub(32)..].hash(state);
+    }
+}
+
+/// RFC 5280's "no expiry", the last second of 9999, lies a day past what a `Timestamp` holds.
+pub(super) fn moment(time: ASN1Time) -> Timestamp {
+    Timestamp::from_second(time.timestamp().min(Timestamp::MAX.as_second())).unwrap_or(Timestamp::MIN)
+}

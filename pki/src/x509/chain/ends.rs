@@ -1,0 +1,64 @@
+//! Telling what a file of certificates in any order is about.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Pool;
+use crate::limits;
+use crate::x509::{Certificate, Subject};
+
+/// The certificates that a file exists to present. The others are their possible issuers.
+///
+/// These are the ones that issue no other. A spare CA beside a leaf is not one of them, as no client would look at it.
+pub fn chain_ends(certificates: &[Certificate]) -> Vec<&Certificate> {
+    let mut seen = HashSet::new();
+    let distinct: Vec<&Certificate> = certificates.iter().filter(|certificate| seen.insert(*certificate)).collect();
+    let mut issued: HashMap<&Subject, Vec<&Certificate>> = HashMap::new();
+    for certificate in distinct.iter().filter(|certificate| distinct.len() > 1 && !certificate.is_self_signed()) {
+        issued.entry(certificate.issuer()).or_default().push(certificate);
+    }
+    let issues_another = |certificate: &Certificate| {
+        let mut others = issued.get(certificate.subject()).into_iter().flatten().filter(|other| **other != certificate);
+        // A leaf cannot escape its check by sharing a name with somebody's issuer.
+        others.next().is_some_and(|other| certificate.is_ca() || other.is_issued_by(certificate))
+    };
+    let mut ends: Vec<&Certificate> =
+        distinct.iter().copied().filter(|certificate| !issues_another(certificate)).collect();
+    let is_leaf = |certificate: &Certificate| {
+        certificate.why_not_a_signer().is_some() || !certificate.is_ca() && !certificate.is_self_signed()
+    };
+    if ends.iter().any(|end| is_leaf(end)) {
+        ends.retain(|end| is_leaf(end) || *end == distinct[0] && !end.is_self_signed());
+    }
+    if ends.is_empty() {
+        // CAs that only sign each other.
+        ends.extend(distinct.first());
+    }
+    ends
+}
+
+/// Each distinct certificate with its depth, issuers before what they signed.
+pub fn as_tree(certificates: &[Certificate]) -> Vec<(usize, &Certificate)> {
+    let pool = Pool::new(certificates);
+    let mut children: HashMap<&Certificate, Vec<&Certificate>> = HashMap::new();
+    let mut tops = Vec::new();
+    for certificate in certificates {
+        let mut namesakes = pool.named(certificate.issuer()).iter().take(limits::PATH_EFFORT);
+        match namesakes
+            .find(|issuer| issuer.public_key() != certificate.public_key() && certificate.is_issued_by(issuer))
+        {
+            Some(issuer) => children.entry(issuer).or_default().push(certificate),
+            None => tops.push(certificate),
+        }
+    }
+    let (mut tree, mut seen) = (Vec::new(), HashSet::new());
+    // CAs that only sign each other have no top, so every certificate gets a turn as one.
+    let mut stack: Vec<(usize, &Certificate)> =
+        tops.into_iter().chain(certificates).rev().map(|top| (0, top)).collect();
+    while let Some((depth, certificate)) = stack.pop() {
+        if seen.insert(certificate) {
+            tree.push((depth, certificate));
+            stack.extend(children.get(certificate).into_iter().flatten().rev().map(|child| (depth + 1, *child)));
+        }
+    }
+    tree
+}

@@ -1,0 +1,121 @@
+//! PEM: finding the blocks in a text, and naming the ways in which copying breaks them.
+
+use openssl::ec::EcKey;
+use openssl::pkey::PKey;
+use openssl::rsa::Rsa;
+use rustls_pemfile::Item;
+
+use super::{Bundle, Keys, Password, encrypted};
+use crate::x509::{Certificate, RevocationList};
+use crate::{Error, Result, Secret};
+
+pub(super) const BEGIN: &str = "-----BEGIN ";
+const END: &str = "-----END ";
+const DASHES: &str = "-----";
+
+/// Harm that PEM suffers on its way through shells, portals and variables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Damage {
+    FirstLineOnly,
+    CutShort,
+    LostLineBreaks,
+}
+
+impl From<Damage> for Error {
+    fn from(damage: Damage) -> Self {
+        Self::new(match damage {
+            Damage::FirstLineOnly => "only the first line of the PEM is there",
+            Damage::CutShort => "the PEM is cut short: its END line is missing",
+            Damage::LostLineBreaks => "the PEM has lost its line breaks",
+        })
+        .hint("copy it again from the original file")
+    }
+}
+
+pub(in crate::x509) fn encode(label: &str, der: &[u8]) -> Secret {
+    let block = pem::Pem::new(label, der);
+    let text = Secret::new(pem::encode_config(&block, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF)));
+    drop(Secret::new(block.into_contents()));
+    text
+}
+
+/// Adds every block of `text` to `bundle`. Text around blocks, indentation and trailing blanks make no difference.
+pub(super) fn read(text: &str, bundle: &mut Bundle, keys: Keys, password: Password<'_>) -> Result<()> {
+    for piece in text.split(BEGIN).skip(1) {
+        let (label, rest) = piece.split_once(DASHES).ok_or(Damage::CutShort)?;
+        if label.ends_with("PRIVATE KEY") && keys == Keys::Skip {
+            continue;
+        }
+        let block = tidy(label, rest)?;
+        let is_encrypted = label == "ENCRYPTED PRIVATE KEY" || block.expose().contains("Proc-Type:");
+        match label {
+            _ if is_encrypted && keys != Keys::Read => {}
+            "ENCRYPTED PRIVATE KEY" | "PKCS7" | "NEW CERTIFICATE REQUEST" => {
+                bundle.add_der(parse_any(&block)?.contents(), keys, password)?;
+            }
+            _ if is_encrypted => bundle.add_key(Ok(encrypted::read_legacy(&block, &parse_any(&block)?, password)?))?,
+            "OPENSSH PRIVATE KEY" | "DSA PRIVATE KEY" if keys != Keys::Read => {}
+            "TRUSTED CERTIFICATE" | "OPENSSH PRIVATE KEY" | "DSA PRIVATE KEY" => {
+                return Err(Error::new(format!("PEM of the kind {label} is not supported"))
+                    .hint("convert it to a plain CERTIFICATE or PRIVATE KEY"));
+            }
+            _ => add_plain(&block, bundle)?,
+        }
+    }
+    Ok(())
+}
+
+fn tidy(label: &str, after_first_line: &str) -> Result<Secret, Damage> {
+    let Some((body, _)) = after_first_line.split_once(END) else {
+        return Err(if after_first_line.trim().is_empty() { Damage::FirstLineOnly } else { Damage::CutShort });
+    };
+    if !body.contains(['\n', '\r']) {
+        return Err(Damage::LostLineBreaks);
+    }
+    let mut block = String::with_capacity(body.len() + 2 * label.len() + 40);
+    block.extend([BEGIN, label, DASHES, "\n"]);
+    let mut in_headers = false;
+    for line in body.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()) {
+        let is_header = line.contains(':');
+        block.extend([if in_headers && !is_header { "\n" } else { "" }, line, "\n"]);
+        in_headers = is_header;
+    }
+    block.extend([END, label, DASHES, "\n"]);
+    Ok(Secret::new(block))
+}
+
+fn not_base64() -> Error {
+    Error::new("the body of a PEM block is not valid base64").hint("copy it again from the original file")
+}
+
+/// The only use of rustls-pemfile. Its errors quote the input, so they are not passed on.
+fn add_plain(block: &Secret, bundle: &mut Bundle) -> Result<()> {
+    match rustls_pemfile::read_one_from_slice(block.expose().as_bytes()).map_err(|_| not_base64())? {
+        // Microsoft's certificate services label a PKCS#7 chain as a certificate.
+        Some((Item::X509Certificate(der), _)) => match Certificate::from_der(&der) {
+            Ok(certificate) => bundle.certificates.push(certificate),
+            Err(error) => bundle.add_pkcs7(&der).map_err(|_| error)?,
+        },
+        Some((Item::Pkcs1Key(key), _)) => {
+            bundle.add_key(
+                Rsa::private_key_from_der(Secret::new(key).expose().secret_pkcs1_der()).and_then(PKey::from_rsa),
+            )?;
+        }
+        Some((Item::Sec1Key(key), _)) => {
+            let key = EcKey::private_key_from_der(Secret::new(key).expose().secret_sec1_der());
+            bundle.add_key(key.and_then(PKey::from_ec_key))?;
+        }
+        Some((Item::Pkcs8Key(key), _)) => {
+            bundle.add_key(PKey::private_key_from_pkcs8(Secret::new(key).expose().secret_pkcs8_der()))?;
+        }
+        Some((Item::Crl(der), _)) => bundle.revocation_lists.push(RevocationList::from_der(&der)?),
+        Some((Item::Csr(der), _)) => bundle.requests.push(der.to_vec()),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// For the labels and headers that rustls-pemfile passes over.
+fn parse_any(block: &Secret) -> Result<pem::Pem> {
+    pem::parse(block.expose()).map_err(|_| not_base64())
+}
