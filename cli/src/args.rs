@@ -1,0 +1,144 @@
+//! The command line's top level, and the flags that several commands share.
+
+use std::path::PathBuf;
+
+use aks_pki::plan::Settings;
+use aks_pki::x509::{Authority, Bundle, KeyType};
+use aks_pki::{Error, Period, Result};
+use clap::{Args, Parser, ValueEnum};
+use jiff::Timestamp;
+
+use crate::commands::Command;
+use crate::input::{self, Passwords};
+
+/// Certificates for Kubernetes clusters that an aks-engine apimodel defines
+#[derive(Parser)]
+#[command(
+    name = "pki",
+    bin_name = "pki",
+    version,
+    after_help = "\
+Example:
+  pki init cluster.json && pki verify _pki/mycluster
+
+Exit codes: 0 fine, 1 checked and found wrong, 2 could not check or could not run."
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "General options")]
+pub(crate) struct Global {
+    /// Act as if it were this date or RFC 3339 time
+    #[arg(long, global = true, value_name = "TIME", value_parser = aks_pki::parse_moment)]
+    at: Option<Timestamp>,
+    /// Also list what passed or was skipped, and each request to Azure
+    #[arg(short, long, global = true)]
+    pub(crate) verbose: bool,
+}
+
+impl Global {
+    pub(crate) fn at(&self) -> Timestamp {
+        self.at.unwrap_or_else(|| Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default())
+    }
+
+    /// The time for new certificates, which would break a cluster if it lay ahead.
+    pub(crate) fn issue_time(&self) -> Timestamp {
+        if let Some(at) = self.at.filter(|at| *at > Timestamp::now()) {
+            crate::terminal::note(format!("Because of --at, new certificates are not valid until about {at}."));
+        }
+        self.at()
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// A cluster, given by position or with aks-engine's flag.
+#[derive(Args)]
+pub(crate) struct ClusterArg {
+    /// An apimodel, a cluster's folder, or - for standard input
+    target: Option<PathBuf>,
+    /// The same as TARGET
+    #[arg(short = 'm', long, value_name = "TARGET", conflicts_with = "target")]
+    api_model: Option<PathBuf>,
+}
+
+impl ClusterArg {
+    pub(crate) fn given(&self) -> Option<&PathBuf> {
+        self.target.as_ref().or(self.api_model.as_ref())
+    }
+
+    pub(crate) fn path(&self) -> Result<&PathBuf> {
+        self.given().ok_or_else(|| Error::new("no TARGET was given").hint("name an apimodel or a cluster's folder"))
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct KeyArgs {
+    /// The type of new keys: rsa4096, rsa3072, rsa2048, p256 or p384 [default: like the existing keys, or rsa4096]
+    #[arg(long, value_name = "TYPE")]
+    key_type: Option<KeyType>,
+    /// How long new certificates last, such as 90d or 2y [default: as long as the old ones, or 30y]
+    #[arg(long, value_name = "PERIOD", value_parser = lifetime)]
+    validity: Option<Period>,
+    /// The same for a new or extended CA
+    #[arg(long, value_name = "PERIOD", value_parser = lifetime)]
+    ca_validity: Option<Period>,
+}
+
+impl KeyArgs {
+    pub(crate) fn settings(&self, now: Timestamp) -> Settings {
+        Settings { now, key_type: self.key_type, validity: self.validity, ca_validity: self.ca_validity }
+    }
+}
+
+pub(crate) fn lifetime(text: &str) -> Result<Period> {
+    let period: Period = text.parse()?;
+    if period.after(Timestamp::UNIX_EPOCH) == Timestamp::UNIX_EPOCH {
+        Err(Error::new("it must be longer than zero"))
+    } else {
+        Ok(period)
+    }
+}
+
+/// An API server's URL.
+pub(crate) fn server(text: &str) -> Result<String> {
+    let url = if text.contains("://") { text.trim().to_owned() } else { format!("https://{}", text.trim()) };
+    url.parse::<aks_pki::net::Endpoint>().map(|_| url)
+}
+
+#[derive(Args)]
+pub(crate) struct CaArgs {
+    /// A CA's certificate or chain; alone, a PFX or a PEM file that also holds the key
+    #[arg(long, alias = "ca-certificate-path", value_name = "FILE")]
+    pub(crate) ca_cert: Option<PathBuf>,
+    /// That CA's private key
+    #[arg(long, alias = "ca-private-key-path", value_name = "FILE", requires = "ca_cert")]
+    ca_key: Option<PathBuf>,
+    #[command(flatten)]
+    passwords: Passwords,
+}
+
+impl CaArgs {
+    pub(crate) fn bundle(&self) -> Result<Option<Bundle>> {
+        let read = |path: &PathBuf| input::parse(path, |bytes| Bundle::read(bytes, &|| self.passwords.get()));
+        let Some(mut bundle) = self.ca_cert.as_ref().map(read).transpose()? else { return Ok(None) };
+        bundle.extend(self.ca_key.as_ref().map(read).transpose()?.unwrap_or_default());
+        Ok(Some(bundle))
+    }
+
+    pub(crate) fn authority(&self) -> Result<Option<Authority>> {
+        self.bundle()?
+            .map(|bundle| Authority::from_bundle(&bundle).map_err(|error| error.within("--ca-cert")))
+            .transpose()
+    }
+}

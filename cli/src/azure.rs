@@ -1,0 +1,209 @@
+//! The flags and variables that say how to reach Azure, and the sign-in that follows from them.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use aks_pki::apimodel::ApiModel;
+use aks_pki::azure::{Access, Application, CloudChoice, Credential, Observer, Proof, Vaults};
+use aks_pki::definition::{Definition, Needs};
+use aks_pki::net::Network;
+use aks_pki::reference::Failure;
+use aks_pki::x509::{Bundle, Certificate};
+use aks_pki::{Error, Period, Result, Secret, text};
+use clap::{Args, ValueEnum};
+use jiff::Timestamp;
+
+use crate::args::Global;
+use crate::input::{self, Passwords, variable};
+use crate::{mask, terminal};
+
+#[derive(Args)]
+#[command(next_help_heading = "Key Vault and network")]
+pub(crate) struct AzureArgs {
+    /// public, usgovernment, china, an Azure Stack Hub portal URL, or a JSON file of the environment [default: by location]
+    #[arg(long, env = "PKI_CLOUD", hide_env_values = true)]
+    cloud: Option<String>,
+    /// A custom cloud's root, added for connections to it: a file, bundle or folder
+    #[arg(long, value_name = "PATH")]
+    cloud_root: Vec<PathBuf>,
+    /// How to sign in
+    #[arg(long, value_enum, default_value_t)]
+    auth: Auth,
+    /// Use no network; what lives in a vault is reported as not checked
+    #[arg(long)]
+    pub(crate) offline: bool,
+    /// The time allowed for all vault requests, or for each endpoint, such as 10s or 2min
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
+    timeout: Duration,
+    /// The Key Vault API version [default: 7.4, or 7.1 on a custom cloud]
+    #[arg(long, value_name = "VERSION")]
+    vault_api_version: Option<String>,
+    #[arg(skip)]
+    roots: OnceLock<Result<Vec<Certificate>>>,
+    /// One sign-in for each cloud, failed or not.
+    #[arg(skip)]
+    connections: Mutex<Vec<(CloudChoice, Connection)>>,
+}
+
+type Connection = Result<Arc<Vaults>, Failure>;
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Auth {
+    /// AZURE_* variables, then GitHub Actions, Azure Pipelines and the Azure CLI
+    #[default]
+    Auto,
+    /// The Azure CLI alone
+    AzureCli,
+    /// This machine's managed identity
+    ManagedIdentity,
+}
+
+fn duration(text: &str) -> Result<Duration> {
+    const DAY: Duration = Duration::from_secs(86_400);
+    let period: Period = if text.parse::<f64>().is_ok() { format!("{text}s").parse()? } else { text.parse()? };
+    Ok(period.after(Timestamp::UNIX_EPOCH).as_duration().unsigned_abs().min(DAY))
+}
+
+impl AzureArgs {
+    pub(crate) fn network(&self) -> Result<Network> {
+        if self.offline {
+            return Err(Error::new("--offline was given").hint("run it without --offline"));
+        }
+        let either = |name: &str| variable(name).or_else(|| variable(&name.to_lowercase()));
+        Ok(Network {
+            proxy: either("HTTPS_PROXY").map(Secret::new),
+            no_proxy: either("NO_PROXY"),
+            timeout: self.timeout,
+        })
+    }
+
+    pub(crate) fn cloud_roots(&self) -> Result<&[Certificate]> {
+        self.roots
+            .get_or_init(|| input::certificates(&self.cloud_root, &Passwords::default()))
+            .as_deref()
+            .map_err(Clone::clone)
+    }
+
+    /// Reads the references that `needs` names.
+    pub(crate) fn resolve(&self, definition: &mut Definition, needs: &Needs, global: &Global) {
+        definition.resolve(needs, &self.source(global), global.at());
+    }
+
+    pub(crate) fn source<'a>(&'a self, global: &'a Global) -> impl Fn(&ApiModel) -> Connection + 'a {
+        |model| self.connect(|| model.cloud(), global)
+    }
+
+    /// Signs in to the cloud that `--cloud` names, or else to `fallback`.
+    pub(crate) fn connect(&self, fallback: impl FnOnce() -> Result<CloudChoice>, global: &Global) -> Connection {
+        let network = self.network()?;
+        let mut connections = self.connections.lock().unwrap_or_else(PoisonError::into_inner);
+        let cloud = match (self.cloud.as_deref().filter(|cloud| !cloud.is_empty()), connections.first()) {
+            (Some(_), Some((_, connection))) => return connection.clone(),
+            (Some(cloud), None) => chosen_cloud(cloud).map_err(|error| error.within("--cloud"))?,
+            (None, _) => fallback()?,
+        };
+        if let Some((_, connection)) = connections.iter().find(|(known, _)| *known == cloud) {
+            return connection.clone();
+        }
+        let access = Access {
+            credential: self.credential()?,
+            network,
+            roots: [self.cloud_roots()?, &input::system_roots()].concat(),
+            api_version: self.vault_api_version.clone(),
+            now: Timestamp::now(),
+            observer: Arc::new(Log { verbose: global.verbose }),
+        };
+        let connection = Vaults::connect(&cloud, &access).map(Arc::new);
+        connections.push((cloud, connection.clone()));
+        connection
+    }
+
+    fn credential(&self) -> Result<Credential> {
+        let (tenant, client_id) = (identifier("AZURE_TENANT_ID"), identifier("AZURE_CLIENT_ID"));
+        Ok(match self.auth {
+            Auth::ManagedIdentity => Credential::ManagedIdentity { client_id },
+            Auth::AzureCli => Credential::AzureCli { tenant },
+            Auth::Auto => match (standard_proof()?, client_id) {
+                (Some(proof), Some(client_id)) => Credential::Application(Application { tenant, client_id, proof }),
+                (Some(_), None) => {
+                    return Err(Error::new("a credential is set, but AZURE_CLIENT_ID is not")
+                        .hint("set it to the application's ID"));
+                }
+                (None, client_id) => runner_identity(tenant.clone(), client_id)
+                    .map_or(Credential::AzureCli { tenant }, Credential::Application),
+            },
+        })
+    }
+}
+
+fn identifier(name: &str) -> Option<String> {
+    variable(name).map(|value| value.trim().to_owned())
+}
+
+fn chosen_cloud(cloud: &str) -> Result<CloudChoice> {
+    match CloudChoice::named(cloud) {
+        Some(named) => Ok(named),
+        None if cloud.contains("://") => CloudChoice::from_portal(cloud),
+        None if Path::new(cloud).exists() => input::parse(Path::new(cloud), CloudChoice::from_environment),
+        None => Err(Error::new("expected public, usgovernment, china, a portal URL, or a JSON file that exists")),
+    }
+}
+
+fn standard_proof() -> Result<Option<Proof>> {
+    let file = |name: &str| {
+        variable(name).map(|path| input::read(Path::new(&path)).map_err(|error| error.within(name))).transpose()
+    };
+    Ok(if let Some(secret) = variable("AZURE_CLIENT_SECRET") {
+        Some(Proof::Secret(secret.trim_end_matches(['\r', '\n']).into()))
+    } else if let Some(bytes) = file("AZURE_CLIENT_CERTIFICATE_PATH")? {
+        let password = || Ok(Secret::new(variable("AZURE_CLIENT_CERTIFICATE_PASSWORD").unwrap_or_default()));
+        let bundle = Bundle::read(bytes.expose(), &password);
+        Some(Proof::Certificate(bundle.map_err(|error| {
+            error.within("AZURE_CLIENT_CERTIFICATE_PATH").hint("check that file and AZURE_CLIENT_CERTIFICATE_PASSWORD")
+        })?))
+    } else if let Some(bytes) = file("AZURE_FEDERATED_TOKEN_FILE")? {
+        Some(Proof::Federated(text::decode(bytes.expose())?.expose().trim().into()))
+    } else {
+        None
+    })
+}
+
+fn runner_identity(tenant: Option<String>, client_id: Option<String>) -> Option<Application> {
+    let github = || {
+        let proof = Proof::GitHub {
+            url: variable("ACTIONS_ID_TOKEN_REQUEST_URL")?,
+            token: Secret::new(variable("ACTIONS_ID_TOKEN_REQUEST_TOKEN")?),
+        };
+        Some(Application { tenant: tenant.clone(), client_id: client_id.clone()?, proof })
+    };
+    let pipelines = || {
+        let connection = identifier("AZURESUBSCRIPTION_SERVICE_CONNECTION_ID")?;
+        Some(Application {
+            tenant: identifier("AZURESUBSCRIPTION_TENANT_ID").or(tenant.clone()),
+            client_id: identifier("AZURESUBSCRIPTION_CLIENT_ID").or(client_id.clone())?,
+            proof: Proof::Pipelines { connection, token: Secret::new(variable("SYSTEM_ACCESSTOKEN")?) },
+        })
+    };
+    github().or_else(pipelines)
+}
+
+#[derive(Debug)]
+struct Log {
+    verbose: bool,
+}
+
+impl Observer for Log {
+    fn exchanged(&self, line: &str) {
+        if self.verbose {
+            terminal::note(line);
+        }
+    }
+
+    fn fetched(&self, value: &Secret) {
+        static SAID: std::sync::Once = std::sync::Once::new();
+        if let Err(error) = mask::register(value) {
+            SAID.call_once(|| terminal::note(format!("Note: {error}.")));
+        }
+    }
+}

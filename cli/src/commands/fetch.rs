@@ -1,0 +1,103 @@
+use std::path::PathBuf;
+
+use aks_pki::azure::CloudChoice;
+use aks_pki::check::{Stop, vault_findings};
+use aks_pki::definition::Needs;
+use aks_pki::reference::SecretId;
+use aks_pki::{Error, SecretBytes, folder, text};
+use clap::Args;
+
+use super::{Outcome, Run};
+use crate::args::{ClusterArg, Format, Global};
+use crate::azure::AzureArgs;
+use crate::report::{Context, Receipt};
+use crate::store::{self, Destination, Occupant};
+use crate::{Status, input};
+
+/// Resolve an apimodel's Key Vault references into a cluster's folder, or get one secret
+#[derive(Args)]
+#[command(mut_arg("target", |target| target.help("An apimodel, or one secret's resource ID or URL")), after_help = "\
+Examples:
+  pki fetch cluster.refs.json -o cluster
+  pki fetch https://myvault.vault.azure.net/secrets/mycluster-caCertificate --decode -o ca.crt
+
+Sign-in, in this order: AZURE_CLIENT_SECRET, AZURE_CLIENT_CERTIFICATE_PATH or AZURE_FEDERATED_TOKEN_FILE (each with
+AZURE_CLIENT_ID and AZURE_TENANT_ID); GitHub Actions OIDC; an Azure Pipelines service connection; the Azure CLI.")]
+pub(crate) struct Fetch {
+    #[command(flatten)]
+    source: ClusterArg,
+    /// The folder for an apimodel; the file, or - for standard output, for one secret
+    #[arg(short, long, alias = "output-directory", value_name = "PATH")]
+    output: PathBuf,
+    /// Decode one secret's base64
+    #[arg(long)]
+    decode: bool,
+    /// Replace other keys or another value at the output, keeping a backup
+    #[arg(long)]
+    force: bool,
+    /// Read and check everything, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    azure: AzureArgs,
+}
+
+impl Run for Fetch {
+    fn run(&self, global: &Global) -> Outcome {
+        if let Some(reference) = self.reference() {
+            return self.one_secret(&reference.parse()?, global);
+        } else if self.decode {
+            return Err(Error::new("--decode is for one secret; an apimodel's values are decoded anyway").into());
+        }
+        let source = self.source.path()?;
+        let own =
+            [input::apimodel_path(source), self.output.join(folder::APIMODEL)].map(|path| path.canonicalize().ok());
+        if own[0].is_some() && own[0] == own[1] {
+            return Err(Error::new("the output would replace the input and its references")
+                .hint("write to another folder")
+                .into());
+        }
+        let mut definition = input::definition(source)?;
+        self.azure.resolve(&mut definition, &Needs::everything(), global);
+        let destination = (!self.dry_run).then(|| Destination::open(&self.output)).transpose()?;
+        let (files, warnings) = input::folder(&self.output)?.fetched(&mut definition, global.at(), self.force)?;
+        let written = destination.map(|destination| destination.write(&files)).transpose()?;
+        Receipt { written, warnings, ..Receipt::of_cluster(&definition, &[], store::Written::default()) }
+            .print(&self.context())
+    }
+
+    fn context(&self) -> Context {
+        let input = self.source.given().filter(|_| self.reference().is_none()).cloned();
+        Context { input, output: Some(self.output.clone()), format: self.format }
+    }
+}
+
+impl Fetch {
+    fn reference(&self) -> Option<&str> {
+        self.source.given()?.to_str().filter(|text| SecretId::is_meant(text))
+    }
+
+    fn one_secret(&self, secret: &SecretId, global: &Global) -> Outcome {
+        let value = self
+            .azure
+            .connect(|| CloudChoice::of_secret(secret), global)
+            .and_then(|vaults| vaults.value(secret, global.at()));
+        let value =
+            value.map_err(|failure| Stop::Findings(vault_findings(vec![(None, secret.clone(), failure)], "read")))?;
+        let bytes: SecretBytes = match self.decode {
+            true => text::from_base64(value.expose())
+                .ok_or_else(|| Error::new(format!("{secret} is not base64")).hint("leave out --decode"))?,
+            false => value.into(),
+        };
+        let to_file = !input::is_stdin(&self.output);
+        if to_file && !self.force && store::occupant(&self.output, bytes.expose())? == Occupant::Different {
+            let error = Error::new("it holds something else").hint("pass --force, which keeps a backup");
+            return Err(error.within(input::name(&self.output)).into());
+        }
+        let written = (!self.dry_run).then(|| store::write_file(&self.output, bytes.expose())).transpose()?;
+        if to_file { Receipt { written, ..Receipt::default() }.print(&self.context()) } else { Ok(Status::Fine) }
+    }
+}

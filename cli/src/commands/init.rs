@@ -1,0 +1,164 @@
+use std::path::{Path, PathBuf};
+
+use aks_pki::apimodel::{ApiModel, Overrides};
+use aks_pki::plan::{Gathering, Plan, Source};
+use aks_pki::profile::Role;
+use aks_pki::x509::{KeyKind, Name};
+use aks_pki::{Error, Result, folder};
+use clap::Args;
+
+use super::{Outcome, Run};
+use crate::args::{CaArgs, Format, Global, KeyArgs};
+use crate::azure::AzureArgs;
+use crate::report::{Context, Receipt};
+use crate::store::{self, Destination};
+use crate::{input, terminal, walk};
+
+/// Issue whatever the certificate profile lacks, and write the cluster's folder
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  pki init --dns-prefix demo --location westeurope --key-type p256
+  pki init cluster.json --ca-cert issuing-ca.pfx --password-file password.txt
+  pki init cluster.json --from master0/ master1/ master2/")]
+pub(crate) struct Init {
+    /// The apimodel, or - for standard input [default: the output folder's, or a built-in starter]
+    apimodel: Option<PathBuf>,
+    /// The same as APIMODEL
+    #[arg(short = 'm', long, value_name = "APIMODEL", conflicts_with = "apimodel")]
+    api_model: Option<PathBuf>,
+    /// The cluster's folder [default: _pki/<dnsPrefix>]
+    #[arg(short, long, alias = "output-directory", value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Set masterProfile.dnsPrefix
+    #[arg(long, value_name = "NAME")]
+    dns_prefix: Option<String>,
+    /// Set the region
+    #[arg(long, value_name = "REGION")]
+    location: Option<String>,
+    /// Set the number of masters: 1, 3 or 5
+    #[arg(long, value_name = "N")]
+    masters: Option<u32>,
+    /// Add a name or address for the API server
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    san: Vec<Name>,
+    /// Recover from copies of nodes' /etc/kubernetes/certs, or from azuredeploy.parameters.json
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    from: Vec<PathBuf>,
+    #[command(flatten)]
+    keys: KeyArgs,
+    #[command(flatten)]
+    ca: CaArgs,
+    /// Show the plan and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    azure: AzureArgs,
+}
+
+pub(super) const OWN_CA: &str = "This CA's key goes to every master, and every client certificate under it opens etcd. \
+If it signs for anything else, use a dedicated intermediate instead: `pki issue ca`.";
+
+impl Run for Init {
+    fn run(&self, global: &Global) -> Outcome {
+        let given = self.input().map(|path| input::parse(&input::apimodel_path(path), ApiModel::parse)).transpose()?;
+        let directory = self.directory(given.clone())?;
+        let sources = self.sources()?;
+        let destination = (!self.dry_run).then(|| Destination::open(&directory)).transpose()?;
+        let existing = input::folder(&directory)?;
+        let model = match given {
+            Some(model) => model,
+            None => existing
+                .apimodel()
+                .map_err(|error| error.within(input::name(&directory)))?
+                .unwrap_or_else(ApiModel::starter),
+        };
+        let now = global.issue_time();
+        let Gathering { definition, mut notes } =
+            Gathering::new(self.shaped(model)?, sources, &existing, &self.azure.source(global), now)?;
+        let plan = Plan::fill(definition, self.keys.settings(now))?;
+        notes.extend(plan.notes.iter().cloned().chain(self.ca.ca_cert.as_ref().map(|_| OWN_CA.to_owned())));
+        let Some(destination) = destination else {
+            return Receipt { warnings: plan.rehearse()?, notes, ..Receipt::of_steps(&plan.steps) }
+                .print(&self.context());
+        };
+        let done = terminal::with_progress(|progress| plan.carry_out(progress))?;
+        let written = destination.write(&existing.updates(&done.definition)?)?;
+        let profile = done.definition.profile();
+        if plan.changes_anything()
+            && profile.certificate(Role::Ca).is_some_and(|ca| !matches!(ca.public_key().kind(), KeyKind::Rsa(_)))
+        {
+            notes.push(
+                "aks-engine cannot itself sign with this CA, so run `pki renew` before it needs a new certificate."
+                    .to_owned(),
+            );
+        }
+        if done.definition.has_references() {
+            notes.push(
+                "Keys that live in Key Vault were not written to disk. `pki push` stores the others there too."
+                    .to_owned(),
+            );
+        }
+        let next = Some(format!("aks-engine deploy -m {}", terminal::shell_word(&directory.join(folder::APIMODEL))));
+        Receipt { notes, next, warnings: done.warnings, ..Receipt::of_cluster(&done.definition, &plan.steps, written) }
+            .print(&self.context())
+    }
+
+    fn context(&self) -> Context {
+        Context { input: self.input().cloned(), output: self.output.clone(), format: self.format }
+    }
+}
+
+impl Init {
+    fn input(&self) -> Option<&PathBuf> {
+        self.apimodel.as_ref().or(self.api_model.as_ref())
+    }
+
+    fn shaped(&self, mut model: ApiModel) -> Result<ApiModel> {
+        let (dns_prefix, location) = (self.dns_prefix.clone(), self.location.clone());
+        model.apply(&Overrides { dns_prefix, location, masters: self.masters, names: self.san.clone() })?;
+        Ok(model)
+    }
+
+    fn directory(&self, model: Option<ApiModel>) -> Result<PathBuf> {
+        if let Some(directory) = self.output.as_ref().or(self.input().filter(|input| input.is_dir())) {
+            return Ok(directory.clone());
+        }
+        let parent = Path::new("_pki");
+        store::refuse_link(parent)?;
+        Ok(parent.join(self.shaped(model.unwrap_or_else(ApiModel::starter))?.dns_prefix()?))
+    }
+
+    fn sources(&self) -> Result<Vec<Source>> {
+        let mut sources = Vec::from_iter(self.ca.authority()?.map(Source::authority).transpose()?);
+        for path in &self.from {
+            let file_name = |file: &Path| {
+                file.file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .to_lowercase()
+                    .replace("kubectlclient", "kubectlClient")
+            };
+            let is_wanted = |file: &PathBuf| {
+                folder::place_of(&file_name(file)).is_some() || file_name(file).ends_with("parameters.json")
+            };
+            let files = if path.is_dir() {
+                walk::files_under(path)?.into_iter().filter(is_wanted).collect()
+            } else {
+                vec![path.clone()]
+            };
+            let read =
+                |file: &PathBuf| input::parse(file, |bytes| Source::file(&input::name(file), &file_name(file), bytes));
+            let found: Vec<Source> = files.iter().map(read).collect::<Result<_>>()?;
+            if found.iter().all(Source::is_empty) {
+                let hint = "give a copy of /etc/kubernetes/certs, or azuredeploy.parameters.json";
+                return Err(Error::new("there is nothing in it to recover").hint(hint).within(input::name(path)));
+            }
+            sources.extend(found);
+        }
+        Ok(sources)
+    }
+}

@@ -1,0 +1,200 @@
+use std::path::{Path, PathBuf};
+
+use aks_pki::check::Stop;
+use aks_pki::issue::{Kind, Order, Signer};
+use aks_pki::x509::{Bundle, KeyType, Name, no_password};
+use aks_pki::{Error, Period};
+use clap::{Args, ValueEnum};
+
+use super::{Outcome, Run};
+use crate::args::{self, CaArgs, Format, Global};
+use crate::azure::AzureArgs;
+use crate::report::{Context, Receipt, date};
+use crate::store::{self, Destination, Occupant, Written};
+use crate::{Status, input, terminal};
+
+/// Issue one more certificate: for a user, a server, a receptor node or a CA
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  pki issue user deployer --group deployers --from _pki/mycluster --allow-etcd-access -o deployer.kubeconfig
+  pki issue server registry.example.com --ca-cert ca.crt --ca-key ca.key -o certs
+  pki issue receptor node1 --san node1.example.com --ca-cert mesh.crt --ca-key mesh.key -o node1
+  pki issue ca mycluster-ca --request -o request")]
+pub(crate) struct Issue {
+    /// What it is for
+    kind: KindName,
+    /// The user, host, node ID or CA
+    name: String,
+    /// The folder for NAME.crt and NAME.key; for a user, the kubeconfig's file or -
+    #[arg(short, long, alias = "output-directory", value_name = "PATH", required_unless_present = "dry_run")]
+    output: Option<PathBuf>,
+    /// Sign with this cluster's CA
+    #[arg(long, short_alias = 'm', alias = "api-model", value_name = "TARGET", conflicts_with = "ca_cert")]
+    from: Option<PathBuf>,
+    #[command(flatten)]
+    ca: CaArgs,
+    /// Accept that a client certificate or CA under a cluster's CA also opens etcd, past RBAC
+    #[arg(long)]
+    allow_etcd_access: bool,
+    /// A user's group
+    #[arg(long)]
+    group: Vec<String>,
+    /// The API server's URL for a user's kubeconfig [default: the cluster's own]
+    #[arg(long, value_name = "URL", value_parser = args::server)]
+    server: Option<String>,
+    /// A name or address of a server or receptor node
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    san: Vec<Name>,
+    /// Certify the key of this request, and nothing else in it
+    #[arg(long, value_name = "FILE", conflicts_with = "key_type")]
+    csr: Option<PathBuf>,
+    /// For a CA: write a key and a request for another CA to sign
+    #[arg(long, conflicts_with_all = ["from", "ca_cert", "csr", "validity"])]
+    request: bool,
+    /// The type of the key: rsa4096, rsa3072, rsa2048, p256 or p384 [default: rsa4096]
+    #[arg(long, value_name = "TYPE")]
+    key_type: Option<KeyType>,
+    /// How long it lasts [default: user 30d, server 1y, receptor 10y, ca 30y]
+    #[arg(long, alias = "ca-validity", value_name = "PERIOD", value_parser = args::lifetime)]
+    validity: Option<Period>,
+    /// Replace existing files, keeping a backup
+    #[arg(long)]
+    force: bool,
+    /// Show what would be issued and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    azure: AzureArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum KindName {
+    /// A kubeconfig with a client certificate
+    User,
+    /// A TLS server's pair
+    Server,
+    /// An AWX execution node's pair
+    Receptor,
+    /// A root, or an intermediate when a signer is given
+    Ca,
+}
+
+impl Run for Issue {
+    fn run(&self, global: &Global) -> Outcome {
+        let order = self.order(global)?;
+        let (stem, output) = (order.file_stem()?, self.output.as_deref().filter(|_| !self.dry_run));
+        let destination = output.filter(|_| self.kind != KindName::User).map(Destination::open).transpose()?;
+        let extensions: &[&str] = if self.request {
+            &["csr", "key"]
+        } else if self.csr.is_some() {
+            &["crt"]
+        } else {
+            &["crt", "key"]
+        };
+        let names: Vec<String> = extensions.iter().map(|extension| format!("{stem}.{extension}")).collect();
+        if let Some(taken) = self.taken(output, &names)?.filter(|_| !self.force) {
+            if destination.is_some_and(|destination| destination.finished_earlier_run(&names)) {
+                return Receipt { written: Some(Written::default()), ..Receipt::default() }.print(&self.context());
+            }
+            return Err(Error::new("it exists")
+                .hint("name another output, or pass --force, which keeps a backup")
+                .within(input::name(&taken))
+                .into());
+        }
+        let mut receipt = Receipt { columns: &["subject", "names", "key", "expires"], ..Receipt::default() };
+        let files = if self.request {
+            receipt.next = Some(format!(
+                "have your CA sign {stem}.csr as a subordinate CA, then run `pki init --ca-cert CERTIFICATE --ca-key {stem}.key`"
+            ));
+            terminal::with_progress(|progress| order.ca_request(progress))?
+        } else {
+            let issued = terminal::with_progress(|progress| order.carry_out(progress))?;
+            let certificate = issued.certificate;
+            let key = if self.dry_run && self.csr.is_none() {
+                self.key_type.unwrap_or_default().kind()
+            } else {
+                certificate.public_key().kind()
+            };
+            receipt.rows = vec![vec![
+                certificate.subject().to_string(),
+                aks_pki::text::list(certificate.names()),
+                key.to_string(),
+                date(certificate.not_after()),
+            ]];
+            receipt.warnings = issued.warnings;
+            issued.files
+        };
+        if self.kind == KindName::User && self.csr.is_some() {
+            receipt.notes.push(format!("The kubeconfig expects its owner's key beside it, as {stem}.key."));
+        }
+        receipt.written = match (destination, output) {
+            (Some(destination), _) => Some(destination.write(&files)?),
+            (None, Some(path)) => Some(store::write_file(path, files[0].content.expose())?),
+            (None, None) => None,
+        };
+        if output.is_some_and(input::is_stdin) {
+            receipt.notes.iter().for_each(terminal::note);
+            return Ok(Status::Fine);
+        }
+        receipt.print(&self.context())
+    }
+
+    fn context(&self) -> Context {
+        Context { input: self.from.clone().or(self.ca.ca_cert.clone()), output: None, format: self.format }
+    }
+}
+
+impl Issue {
+    fn order(&self, global: &Global) -> Result<Order, Stop> {
+        let misplaced = [
+            ("--group", !self.group.is_empty() && self.kind != KindName::User),
+            ("--server", self.server.is_some() && self.kind != KindName::User),
+            ("--san", !self.san.is_empty() && matches!(self.kind, KindName::User | KindName::Ca)),
+            ("--request", self.request && self.kind != KindName::Ca),
+        ];
+        if let Some((flag, _)) = misplaced.into_iter().find(|(_, is_misplaced)| *is_misplaced) {
+            return Err(Error::new(format!("{flag} does not apply to this kind of certificate")).into());
+        }
+        let now = global.issue_time();
+        Ok(Order {
+            kind: match self.kind {
+                KindName::User => Kind::User { groups: self.group.clone(), server: self.server.clone() },
+                KindName::Server => Kind::Server(self.san.clone()),
+                KindName::Receptor => Kind::Receptor(self.san.clone()),
+                KindName::Ca => Kind::Ca,
+            },
+            name: self.name.clone(),
+            signer: match &self.from {
+                Some(target) => Some(Signer::of_cluster(input::definition(target)?, &self.azure.source(global), now)?),
+                None => self.ca.authority()?.map(Signer::from),
+            },
+            allow_etcd_access: self.allow_etcd_access,
+            request: self
+                .csr
+                .as_ref()
+                .map(|path| input::parse(path, |bytes| Bundle::read_unlocked(bytes, &no_password)))
+                .transpose()?,
+            // A dry run drops its key, so a quick one will do.
+            key_type: if self.dry_run { KeyType::P256 } else { self.key_type.unwrap_or_default() },
+            validity: self.validity,
+            now,
+        })
+    }
+
+    /// The first output file that already holds something.
+    fn taken(&self, output: Option<&Path>, names: &[String]) -> Result<Option<PathBuf>, Error> {
+        let paths = match output.filter(|path| !input::is_stdin(path)) {
+            None => Vec::new(),
+            Some(file) if self.kind == KindName::User => vec![file.to_owned()],
+            Some(folder) => names.iter().map(|name| folder.join(name)).collect(),
+        };
+        let is_taken = |path: PathBuf| {
+            store::occupant(&path, &[]).map(|occupant| (occupant == Occupant::Different).then_some(path)).transpose()
+        };
+        paths.into_iter().find_map(is_taken).transpose()
+    }
+}

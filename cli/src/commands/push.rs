@@ -1,0 +1,85 @@
+use std::path::PathBuf;
+
+use aks_pki::definition::Needs;
+use aks_pki::push::{self, State};
+use aks_pki::reference::VaultId;
+use clap::Args;
+
+use super::{Outcome, Run};
+use crate::args::{ClusterArg, Format, Global};
+use crate::azure::AzureArgs;
+use crate::report::{Context, Receipt};
+use crate::{Status, input, store, terminal};
+
+/// Store a cluster's secrets in Key Vault, and write an apimodel of references
+#[derive(Args)]
+#[command(after_help = "\
+Example:
+  pki push _pki/mycluster --vault \"$(az keyvault show --name myvault --query id -o tsv)\" -o cluster.refs.json")]
+pub(crate) struct Push {
+    #[command(flatten)]
+    cluster: ClusterArg,
+    /// The vault's resource ID
+    #[arg(long, value_name = "ID")]
+    vault: VaultId,
+    /// The apimodel of references, or - for standard output
+    #[arg(short, long, value_name = "FILE", required_unless_present = "dry_run")]
+    output: Option<PathBuf>,
+    /// Add new versions even to the secrets of another CA
+    #[arg(long)]
+    force: bool,
+    /// Show the plan and store nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    azure: AzureArgs,
+}
+
+const AFTERWARDS: &str = "aks-engine's scale, addpool and rotate-certs cannot work from references: run `pki fetch` first. \
+For deploy, the vault must be enabled for template deployment.";
+
+impl Run for Push {
+    fn run(&self, global: &Global) -> Outcome {
+        let mut definition = input::definition(self.cluster.path()?)?;
+        let output = self.output.as_ref().filter(|_| !self.dry_run);
+        // An output that cannot be written is better known before the vault changes.
+        output.filter(|path| !input::is_stdin(path)).map(|path| store::occupant(path, &[])).transpose()?;
+        self.azure.resolve(&mut definition, &Needs::profile(), global);
+        let model = definition.model().clone();
+        let mut push = push::Push::new(definition, &self.vault, global.at())?;
+        let vaults = self.azure.source(global)(&model).map_err(|failure| push.unreachable(&failure))?;
+        push.compare(&vaults, self.force, global.at())?;
+        if output.is_some() {
+            push.store(&vaults)?;
+        }
+        let (apimodel, inline) = push.apimodel()?;
+        let written = output.map(|path| store::write_file(path, apimodel.expose().as_bytes())).transpose()?;
+        let stays = inline.iter().map(|field| {
+            format!("{field} stays inline, since aks-engine takes no reference there: keep the apimodel private.")
+        });
+        let notes: Vec<String> = stays.chain([AFTERWARDS.to_owned()]).collect();
+        if output.is_some_and(|path| input::is_stdin(path)) {
+            self.context().warn(&push.warnings);
+            notes.iter().for_each(terminal::note);
+            return Ok(Status::Fine);
+        }
+        let row = |entry: &push::Entry| {
+            let state = match entry.state {
+                State::New => "new",
+                State::Changed => "new version",
+                State::Unchanged => "unchanged",
+            };
+            vec![entry.field.clone(), entry.name().to_owned(), state.to_owned()]
+        };
+        let rows = push.entries.iter().map(row).collect();
+        Receipt { columns: &["field", "secret", "status"], rows, written, notes, warnings: push.warnings, next: None }
+            .print(&self.context())
+    }
+
+    fn context(&self) -> Context {
+        Context { input: self.cluster.given().cloned(), output: None, format: self.format }
+    }
+}

@@ -1,0 +1,140 @@
+use std::path::{Path, PathBuf};
+
+use aks_pki::apimodel::Overrides;
+use aks_pki::check::{Severity, Stop};
+use aks_pki::definition::{Definition, Needs};
+use aks_pki::plan::{Plan, Renewal, Step};
+use aks_pki::profile::{Role, Selector};
+use aks_pki::x509::Name;
+use aks_pki::{Error, Period, Result, folder};
+use clap::Args;
+
+use super::{Outcome, Run};
+use crate::args::{ClusterArg, Format, Global, KeyArgs};
+use crate::azure::AzureArgs;
+use crate::report::{Context, Receipt};
+use crate::store::{self, Destination, Written};
+use crate::{input, terminal};
+
+/// Reissue certificates, keeping the CA and the keys
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  pki renew _pki/mycluster --dry-run
+  pki renew _pki/mycluster --san api.example.com
+  pki renew _output/mycluster --only ca --all")]
+pub(crate) struct Renew {
+    #[command(flatten)]
+    cluster: ClusterArg,
+    /// Renew every leaf [default: those that fail verify or expire soon]
+    #[arg(long)]
+    all: bool,
+    /// Renew this role; `ca` extends a self-signed CA under the same name and key
+    #[arg(long, value_name = "ROLE", value_delimiter = ',')]
+    only: Vec<Selector>,
+    /// What counts as expiring soon [default: 30d]
+    #[arg(long, value_name = "PERIOD")]
+    expires_within: Option<Period>,
+    /// Add a name or address for the API server, and record it in the apimodel
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    san: Vec<Name>,
+    /// Replace the keys too; the API server's only when --only names it
+    #[arg(long)]
+    new_key: bool,
+    #[command(flatten)]
+    keys: KeyArgs,
+    /// Write a cluster's folder here and leave TARGET alone
+    #[arg(short, long, alias = "output-directory", value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Show the plan and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    azure: AzureArgs,
+}
+
+impl Run for Renew {
+    fn run(&self, global: &Global) -> Outcome {
+        let (target, directory) = (self.cluster.path()?, self.directory()?);
+        let destination = directory.as_deref().filter(|_| !self.dry_run).map(Destination::open).transpose()?;
+        let before = input::apimodel(target)?;
+        let mut model = before.clone();
+        model.apply(&Overrides { names: self.san.clone(), ..Overrides::default() })?;
+        let mut definition = Definition::new(model).map_err(|error| error.within(input::name(target)))?;
+        self.azure.resolve(&mut definition, &Needs::profile(), global);
+        let existing = directory.as_deref().map(input::folder).transpose()?.unwrap_or_default();
+        if self.output.is_some() {
+            Stop::unless_sound(existing.other_keys(&definition, "write to another folder")?)?;
+        }
+        let stray: Vec<String> = existing
+            .findings(&definition)
+            .into_iter()
+            .filter(|finding| finding.severity == Severity::Error)
+            .filter_map(|finding| finding.file)
+            .collect();
+        let masters = definition.cluster().master_count();
+        let renewal = Renewal {
+            all: self.all,
+            only: self.only.clone(),
+            expires_within: self.expires_within,
+            new_key: self.new_key,
+        };
+        let plan = Plan::renew(definition, &renewal, self.keys.settings(global.issue_time()))?;
+        let mut receipt = if self.dry_run {
+            Receipt { warnings: plan.rehearse()?, ..Receipt::of_steps(&plan.steps) }
+        } else {
+            let mut done = terminal::with_progress(|progress| plan.carry_out(progress))?;
+            let written = match &destination {
+                _ if *done.definition.model() == before && stray.is_empty() && self.output.is_none() => {
+                    Written::default()
+                }
+                Some(destination) => destination.write(&existing.updates(&done.definition)?)?,
+                None => store::write_file(target, done.definition.model().to_json()?.expose().as_bytes())?,
+            };
+            done.warnings.extend(
+                existing.findings(&done.definition).into_iter().filter(|finding| finding.severity == Severity::Warning),
+            );
+            let next = (plan.changes_anything() && done.definition.has_references())
+                .then(|| "`pki push` stores the new values in the vault".to_owned());
+            Receipt { warnings: done.warnings, next, ..Receipt::of_cluster(&done.definition, &plan.steps, written) }
+        };
+        receipt.notes.extend(
+            stray.iter().map(|file| format!("{file} disagreed with the apimodel, and is written anew from it.")),
+        );
+        receipt.notes.extend(plan.notes.iter().cloned());
+        let changed: Vec<_> = plan.steps.iter().flat_map(Step::changed).collect();
+        receipt.note_nodes("", &changed, masters);
+        if changed == [Role::Ca.certificate()] {
+            receipt.notes.push("The other certificates keep their dates. `pki renew --all` renews them.".to_owned());
+        }
+        receipt.print(&self.context())
+    }
+
+    fn context(&self) -> Context {
+        Context { input: self.cluster.given().cloned(), output: self.directory().ok().flatten(), format: self.format }
+    }
+}
+
+impl Renew {
+    /// The folder to write, or `None` for an apimodel that stands alone and is rewritten in place.
+    fn directory(&self) -> Result<Option<PathBuf>> {
+        let target = self.cluster.path()?;
+        let is_in_folder = target.ends_with(folder::APIMODEL)
+            && ["ca.crt", "apimodel.redacted.json"].iter().any(|name| target.with_file_name(name).exists());
+        let folder = match &self.output {
+            Some(output) => return Ok(Some(output.clone())),
+            None if input::is_stdin(target) && !self.dry_run => {
+                return Err(Error::new("standard input cannot be renewed in place").hint("give -o DIR"));
+            }
+            None if target.is_dir() => target.as_path(),
+            None if is_in_folder => target.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new(".")),
+            None => return Ok(None),
+        };
+        // A link to the cluster's own folder leads nowhere new.
+        let plain: PathBuf = folder.components().collect();
+        Ok(Some(if plain.is_symlink() { plain.canonicalize().unwrap_or(plain) } else { plain }))
+    }
+}

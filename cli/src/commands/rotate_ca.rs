@@ -1,0 +1,103 @@
+use std::path::PathBuf;
+
+use aks_pki::Error;
+use aks_pki::definition::Needs;
+use aks_pki::emit::File;
+use aks_pki::folder::Folder;
+use aks_pki::plan::{Rotation, STAGES, Step};
+use aks_pki::profile::{Place, Role};
+use clap::Args;
+
+use super::{Outcome, Run};
+use crate::args::{CaArgs, ClusterArg, Format, Global, KeyArgs};
+use crate::azure::AzureArgs;
+use crate::report::{Context, Receipt};
+use crate::store::{Destination, Written};
+use crate::{input, terminal};
+
+/// Write the three stages that move a running cluster to a new CA
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  pki rotate-ca _pki/mycluster -o rotation
+  pki rotate-ca _pki/mycluster -o rotation --ca-cert new-ca.crt --ca-key new-ca.key")]
+pub(crate) struct RotateCa {
+    #[command(flatten)]
+    cluster: ClusterArg,
+    /// The folder for 1-reissue, 2-switch and 3-finish
+    #[arg(short, long, alias = "output-directory", value_name = "DIR", required_unless_present = "dry_run")]
+    output: Option<PathBuf>,
+    /// Replace every key too, after a leak; this invalidates all service-account tokens
+    #[arg(long)]
+    new_key: bool,
+    #[command(flatten)]
+    keys: KeyArgs,
+    #[command(flatten)]
+    ca: CaArgs,
+    /// Show the plan and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    azure: AzureArgs,
+}
+
+const ORDER: &str = "Roll each stage out to every node, one node at a time, before you start the next. Other kubeconfigs, pods that \
+cached the old root, and certificates that the cluster signed itself must move too.";
+
+impl Run for RotateCa {
+    fn run(&self, global: &Global) -> Outcome {
+        let mut definition = input::definition(self.cluster.path()?)?;
+        self.azure.resolve(&mut definition, &Needs::profile(), global);
+        let masters = definition.cluster().master_count();
+        let rotation =
+            Rotation::new(definition, self.ca.authority()?, self.new_key, self.keys.settings(global.issue_time()))?;
+        let mut receipt = match self.output.as_ref().filter(|_| !self.dry_run) {
+            None => Receipt { warnings: rotation.rehearse()?, ..Receipt::of_steps(&rotation.plan.steps) },
+            Some(directory) => {
+                let destination = Destination::open(directory)?;
+                match STAGES.into_iter().find(|stage| directory.join(stage).exists()) {
+                    None => write(&rotation, &destination)?,
+                    Some(_) if destination.finished_earlier_run(&STAGES.map(str::to_owned)) => {
+                        Receipt { written: Some(Written::default()), ..Receipt::default() }
+                    }
+                    Some(stage) => {
+                        let error = Error::new(format!("it already holds {stage}, whose CA may be in use"))
+                            .hint("go on with that rotation, or write to another folder");
+                        return Err(error.within(input::name(directory)).into());
+                    }
+                }
+            }
+        };
+        let leaves: Vec<Place> = rotation.plan.steps.iter().skip(1).flat_map(Step::changed).collect();
+        let certificates: Vec<Place> = Role::all(masters).skip(1).map(Role::certificate).collect();
+        for (stage, changed) in STAGES.into_iter().zip([&leaves[..], &Role::Ca.places(), &certificates]) {
+            receipt.note_nodes(&format!("{stage}: "), changed, masters);
+        }
+        receipt.notes.extend(rotation.plan.notes.iter().cloned().chain([ORDER.to_owned()]));
+        receipt.notes.extend(self.ca.ca_cert.as_ref().map(|_| super::init::OWN_CA.to_owned()));
+        receipt.print(&self.context())
+    }
+
+    fn context(&self) -> Context {
+        Context { input: self.cluster.given().cloned(), output: None, format: self.format }
+    }
+}
+
+fn write(rotation: &Rotation, destination: &Destination) -> Result<Receipt, aks_pki::check::Stop> {
+    let stages = terminal::with_progress(|progress| rotation.carry_out(progress))?;
+    let mut files = Vec::new();
+    for (stage, done) in STAGES.into_iter().zip(&stages) {
+        files.extend(
+            Folder::default()
+                .updates(&done.definition)?
+                .into_iter()
+                .map(|file| File { name: format!("{stage}/{}", file.name), ..file }),
+        );
+    }
+    let [.., last] = stages;
+    let written = destination.write(&files)?;
+    Ok(Receipt { warnings: last.warnings, ..Receipt::of_cluster(&last.definition, &rotation.plan.steps, written) })
+}

@@ -1,0 +1,206 @@
+use std::path::{Path, PathBuf};
+
+use aks_pki::check::{self, Checker, Code, Criteria, Finding};
+use aks_pki::definition::{Definition, Needs};
+use aks_pki::folder::{self, Folder};
+use aks_pki::x509::{Bundle, Name, Purpose, RevocationList};
+use aks_pki::{Error, Period, Result};
+use clap::{Args, ValueEnum};
+
+use super::{Outcome, Run};
+use crate::args::Global;
+use crate::azure::AzureArgs;
+use crate::input::{self, Passwords};
+use crate::report::{Checked, Verification};
+use crate::store;
+use crate::walk::{self, Loaded};
+
+/// Say whether it will work, and if not, why and what to do
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  pki verify _pki/mycluster --expires-within 90d
+  pki verify --root hub-root.pem https://management.local.azurestack.external
+  pki verify cluster.json --endpoints --cloud-root hub-root.pem")]
+pub(crate) struct Verify {
+    /// An apimodel, cluster folder, certificate file, kubeconfig, Secret, https:// URL, a tree of these, or -
+    #[arg(value_name = "TARGET", required_unless_present = "api_model")]
+    targets: Vec<PathBuf>,
+    /// The same as TARGET
+    #[arg(short = 'm', long, value_name = "TARGET")]
+    api_model: Vec<PathBuf>,
+    /// Trust only these: a file, bundle or folder [default: the target's own CA, or the system's roots]
+    #[arg(long, value_name = "PATH")]
+    root: Vec<PathBuf>,
+    /// More certificates to build the chain from
+    #[arg(long, value_name = "PATH")]
+    intermediate: Vec<PathBuf>,
+    /// A host name or address that the certificate must have
+    #[arg(long)]
+    name: Vec<Name>,
+    /// What the certificate must be good for [default: any, or server with --name]
+    #[arg(long, value_enum)]
+    purpose: Option<Use>,
+    /// Fail what expires this soon, such as 90d [default: warn at 30d]
+    #[arg(long, value_name = "PERIOD")]
+    expires_within: Option<Period>,
+    /// A revocation list to check against
+    #[arg(long, value_name = "FILE")]
+    crl: Vec<PathBuf>,
+    /// Also check the custom cloud's management and sign-in endpoints
+    #[arg(long)]
+    endpoints: bool,
+    /// Exit with 1 on a warning too
+    #[arg(long)]
+    strict: bool,
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    passwords: Passwords,
+    #[command(flatten)]
+    azure: AzureArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Use {
+    Server,
+    Client,
+    Any,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Prometheus,
+}
+
+impl Run for Verify {
+    fn run(&self, global: &Global) -> Outcome {
+        let checker = Checker::new(global.at(), self.criteria()?);
+        self.azure.cloud_roots()?;
+        let targets: Vec<&PathBuf> = self.targets.iter().chain(&self.api_model).collect();
+        let results = walk::each(&targets, &self.passwords, !self.root.is_empty(), |name, loaded| {
+            self.check(name, loaded, &checker, global)
+        });
+        let mut report =
+            Verification { at: global.at(), checked: Vec::new(), skipped: Vec::new(), strict: self.strict };
+        for result in results {
+            match result {
+                Ok(checked) => report.checked.extend(checked),
+                Err(skipped) => report.skipped.push(skipped),
+            }
+        }
+        for target in targets.into_iter().filter(|target| target.is_dir()) {
+            if !report.checked.iter().any(|checked| Path::new(&checked.name).starts_with(target)) {
+                let outcome =
+                    Finding::new(Code::NothingToCheck, "there is nothing to check in this folder", "none of them")
+                        .into();
+                report.checked.push(Checked { name: input::name(target), is_folder: false, outcome });
+            }
+        }
+        match self.format {
+            Format::Text => report.text(global.verbose),
+            Format::Json => report.json(),
+            Format::Prometheus => report.prometheus(),
+        }
+        .print()?;
+        Ok(report.status())
+    }
+}
+
+impl Verify {
+    fn criteria(&self) -> Result<Criteria> {
+        let certificates =
+            |flag, paths| input::certificates(paths, &self.passwords).map_err(|error| error.within(flag));
+        let lists = |bytes: &[u8]| match Bundle::read_unlocked(bytes, &|| self.passwords.get())?.revocation_lists {
+            none if none.is_empty() => Err(Error::new("there is no revocation list in it")),
+            lists => Ok(lists),
+        };
+        let lists: Vec<Vec<RevocationList>> =
+            self.crl.iter().map(|path| input::parse(path, lists)).collect::<Result<_>>()?;
+        Ok(Criteria {
+            roots: (!self.root.is_empty()).then(|| certificates("--root", &self.root)).transpose()?,
+            intermediates: certificates("--intermediate", &self.intermediate)?,
+            revocation_lists: lists.concat(),
+            names: self.name.clone(),
+            purpose: match self.purpose {
+                Some(Use::Client) => Some(Purpose::Client),
+                Some(Use::Server) => Some(Purpose::Server),
+                Some(Use::Any) => None,
+                None => (!self.name.is_empty()).then_some(Purpose::Server),
+            },
+            expires_within: self.expires_within,
+            system_roots: Some(input::system_roots),
+        })
+    }
+
+    /// The outcomes for one target, or its name if it was skipped.
+    fn check(&self, name: String, loaded: Loaded, checker: &Checker, global: &Global) -> Result<Vec<Checked>, String> {
+        let offline = |error| Finding::from_error(Code::Unreachable, "no connection was made", &error).into();
+        let cloud_roots = self.azure.cloud_roots().unwrap_or_default();
+        let (mut endpoints, mut is_folder) = (Vec::new(), false);
+        let outcome = match loaded {
+            Loaded::Skipped => return Err(name),
+            Loaded::Failed(finding) => (*finding).into(),
+            Loaded::Endpoint(endpoint) => {
+                self.azure.network().map_or_else(offline, |network| checker.endpoint(&endpoint, &network, cloud_roots))
+            }
+            Loaded::Chains(holdings) => holdings.iter().map(|holding| checker.holding(holding)).collect(),
+            Loaded::Cluster(mut definition, directory) => {
+                self.azure.resolve(&mut definition, &Needs::everything(), global);
+                let mut outcome = checker.cluster(&definition);
+                is_folder = directory.is_some();
+                outcome
+                    .findings
+                    .extend(directory.into_iter().flat_map(|directory| folder_findings(&directory, &definition)));
+                match self.azure.network() {
+                    _ if !self.endpoints => {}
+                    Ok(network) => endpoints = checker.cloud_endpoints(definition.model(), &network, cloud_roots),
+                    Err(error) => endpoints.push(("the cloud's endpoints".to_owned(), offline(error))),
+                }
+                outcome
+            }
+        };
+        let endpoints = endpoints.into_iter().map(|(name, outcome): (String, check::Outcome)| Checked {
+            name,
+            is_folder: false,
+            outcome,
+        });
+        Ok([Checked { name, is_folder, outcome }].into_iter().chain(endpoints).collect())
+    }
+}
+
+fn folder_findings(directory: &Path, definition: &Definition) -> Vec<Finding> {
+    let names = match input::own_files(directory) {
+        Ok(names) => names,
+        Err(error) => return vec![walk::unreadable(&error)],
+    };
+    let mut findings = Vec::new();
+    if store::is_interrupted(directory) {
+        findings.push(
+            Finding::new(Code::WriteInterrupted, "a write to this folder was interrupted", store::READY)
+                .in_file(store::READY),
+        );
+    }
+    let exposed = names
+        .iter()
+        .filter(|name| folder::is_secret_file(name, definition) && store::is_exposed(&directory.join(name)));
+    findings.extend(
+        exposed.map(|name| {
+            Finding::new(Code::FileExposed, "other users can read this secret", "a wider mode").in_file(name)
+        }),
+    );
+    let mut read = |name: String| match input::read(&directory.join(&name)) {
+        Ok(bytes) => Some((name, bytes)),
+        Err(error) => {
+            findings.push(walk::unreadable(&error).in_file(name));
+            None
+        }
+    };
+    let files: Folder = names.into_iter().filter(|name| name != folder::APIMODEL).filter_map(&mut read).collect();
+    findings.extend(files.findings(definition));
+    findings
+}

@@ -1,0 +1,169 @@
+//! Reading files, standard input and passwords.
+
+use std::fs;
+use std::io::{IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use aks_pki::apimodel::ApiModel;
+use aks_pki::definition::Definition;
+use aks_pki::folder::{self, Folder};
+use aks_pki::x509::{Bundle, Certificate};
+use aks_pki::{Error, Result, Secret, SecretBytes, limits, text};
+use clap::Args;
+
+use crate::store;
+
+pub(crate) fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// A file's name for messages. A key or a whole document given in place of its path is not repeated.
+pub(crate) fn name(path: &Path) -> String {
+    match path.to_string_lossy() {
+        _ if is_stdin(path) => "standard input".to_owned(),
+        text if text.contains("PRIVATE KEY-") || text.starts_with('{') || text.len() > 1024 => {
+            "(content in place of a path)".to_owned()
+        }
+        text => text.into_owned(),
+    }
+}
+
+/// The content of a file or of standard input. The error does not name it.
+pub(crate) fn read(path: &Path) -> Result<SecretBytes> {
+    let read = || {
+        let (source, length): (Box<dyn Read>, u64) = if is_stdin(path) {
+            (Box::new(std::io::stdin().lock()), 0)
+        } else {
+            let file = store::open_to_read(path)?;
+            let length = file.metadata()?.len();
+            (Box::new(file), length)
+        };
+        // Room for all of it, so that growing leaves no copy behind.
+        let mut bytes = Vec::with_capacity(length.min(limits::FILE_BYTES) as usize + 1);
+        if length <= limits::FILE_BYTES {
+            source.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        }
+        std::io::Result::Ok((length.max(bytes.len() as u64), Secret::new(bytes)))
+    };
+    match read() {
+        Ok((..=limits::FILE_BYTES, bytes)) => Ok(bytes),
+        Ok(_) => Err(Error::new(format!("it is past the limit of {} MiB", limits::FILE_BYTES >> 20))),
+        Err(error) => Err(Error::new(format!("cannot read it: {error}")).hint("check the path and its permissions")),
+    }
+}
+
+/// Reads a file and parses it, naming it in any error.
+pub(crate) fn parse<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+    read(path).and_then(|bytes| parse(bytes.expose())).map_err(|error| error.within(name(path)))
+}
+
+/// The apimodel's file for a TARGET.
+pub(crate) fn apimodel_path(target: &Path) -> PathBuf {
+    if target.is_dir() { target.join(folder::APIMODEL) } else { target.to_owned() }
+}
+
+pub(crate) fn apimodel(target: &Path) -> Result<ApiModel> {
+    let path = apimodel_path(target);
+    if path.ends_with(folder::APIMODEL) && path.parent().is_some_and(store::is_interrupted) {
+        return Err(Error::new("a write to this folder was interrupted")
+            .hint("run the interrupted command again")
+            .within(name(target)));
+    }
+    parse(&path, ApiModel::parse)
+}
+
+pub(crate) fn definition(target: &Path) -> Result<Definition> {
+    Definition::new(apimodel(target)?).map_err(|error| error.within(name(&apimodel_path(target))))
+}
+
+/// The paths, within `directory`, of the files that belong to a cluster's folder.
+pub(crate) fn own_files(directory: &Path) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for prefix in [String::new(), format!("{}/", folder::KUBECONFIGS)] {
+        let listed = directory.join(&prefix);
+        let cannot = |error| Error::new(format!("cannot list {}: {error}", name(&listed)));
+        for entry in
+            if listed.is_dir() { Some(fs::read_dir(&listed).map_err(cannot)?) } else { None }.into_iter().flatten()
+        {
+            names.push(format!("{prefix}{}", entry.map_err(cannot)?.file_name().to_string_lossy()));
+        }
+    }
+    names.retain(|name| folder::is_own_file(name));
+    Ok(names)
+}
+
+/// A cluster's folder, which need not exist.
+pub(crate) fn folder(directory: &Path) -> Result<Folder> {
+    let read = |own: String| {
+        let path = directory.join(&own);
+        Ok((own, read(&path).map_err(|error| error.within(name(&path)))?))
+    };
+    own_files(directory)?.into_iter().map(read).collect()
+}
+
+/// The certificates in files, bundles and folders. Each path must give at least one.
+pub(crate) fn certificates(paths: &[PathBuf], passwords: &Passwords) -> Result<Vec<Certificate>> {
+    let in_file = |path: &Path| parse(path, |bytes| Bundle::read_certificates(bytes, &|| passwords.get()));
+    let mut all = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            all.extend(in_file(path)?);
+            continue;
+        }
+        let before = all.len();
+        for file in crate::walk::files_under(path)? {
+            match in_file(&file) {
+                Err(error) if crate::walk::is_named_like_certificate(&file) => return Err(error),
+                found => all.extend(found.unwrap_or_default()),
+            }
+        }
+        if all.len() == before {
+            return Err(Error::new("there is no certificate in it").within(name(path)));
+        }
+    }
+    Ok(all)
+}
+
+/// The roots of the operating system, or of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
+pub(crate) fn system_roots() -> Vec<Certificate> {
+    rustls_native_certs::load_native_certs().certs.iter().filter_map(|der| Certificate::from_der(der).ok()).collect()
+}
+
+/// A variable that is set and not empty.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+#[derive(Args, Default)]
+pub(crate) struct Passwords {
+    /// A file whose first line is the password of an encrypted key or PFX [default: PKI_PASSWORD, or a prompt]
+    #[arg(long, value_name = "FILE")]
+    password_file: Option<PathBuf>,
+    #[arg(skip)]
+    answer: OnceLock<Result<Secret>>,
+}
+
+impl Passwords {
+    /// Asks at most once a run.
+    pub(crate) fn get(&self) -> Result<Secret> {
+        self.answer.get_or_init(|| self.ask()).clone()
+    }
+
+    fn ask(&self) -> Result<Secret> {
+        if let Some(path) = &self.password_file {
+            // The path is left out of the message, in case the password was typed in its place.
+            let text = read(path)
+                .and_then(|bytes| text::decode(bytes.expose()))
+                .map_err(|error| error.within("--password-file"))?;
+            return Ok(text.expose().lines().next().unwrap_or_default().into());
+        }
+        let prompt = || {
+            (std::io::stdin().is_terminal() && std::io::stderr().is_terminal())
+                .then(|| rpassword::prompt_password("Password: ").ok())?
+        };
+        std::env::var("PKI_PASSWORD").ok().or_else(prompt).map(Secret::new).ok_or_else(|| {
+            Error::new("it is encrypted, and no password was given").hint("pass --password-file, or set PKI_PASSWORD")
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! How findings and results are laid out.
+
+mod receipt;
+mod verification;
+
+use std::path::{Path, PathBuf};
+
+use aks_pki::check::{Finding, Severity};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+pub(crate) use receipt::Receipt;
+pub(crate) use verification::{Checked, Verification};
+
+use crate::args::Format;
+use crate::terminal::{self, Page};
+use crate::{Status, input};
+
+/// The version of every JSON report. It changes only when a field is removed or changes its meaning.
+pub(crate) const JSON_VERSION: u32 = 1;
+
+/// What a command's findings are about, and how it reports them.
+#[derive(Default)]
+pub(crate) struct Context {
+    pub(crate) input: Option<PathBuf>,
+    /// Where the files that findings name are, if not with the input.
+    pub(crate) output: Option<PathBuf>,
+    pub(crate) format: Format,
+}
+
+/// A finding with the path or URL that it is about.
+pub(crate) struct Located<'a> {
+    pub(crate) file: String,
+    pub(crate) finding: &'a Finding,
+}
+
+impl Context {
+    pub(crate) fn locate<'a>(&self, finding: &'a Finding) -> Located<'a> {
+        let file = match (&finding.file, self.output.as_ref()) {
+            (Some(file), Some(folder)) => input::name(&folder.join(file)),
+            (Some(file), None) => file.clone(),
+            (None, _) => {
+                self.input.as_deref().map(|input| input::name(&input::apimodel_path(input))).unwrap_or_default()
+            }
+        };
+        Located { file, finding }
+    }
+
+    pub(crate) fn warn(&self, findings: &[Finding]) {
+        let mut page = Page::default();
+        findings.iter().for_each(|finding| self.locate(finding).write(&mut page));
+        page.print_aside();
+    }
+}
+
+impl Located<'_> {
+    pub(crate) fn write(&self, page: &mut Page) {
+        let Finding { code, severity, field, message, expected, found, next, .. } = self.finding;
+        let style = if *severity == Severity::Error { terminal::BAD } else { terminal::DOUBTFUL };
+        let place: Vec<&str> = [self.file.as_str(), field.as_deref().unwrap_or_default()]
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .collect();
+        page.labelled(style, format_args!("{}[{}]", severity.as_str(), code.as_str()), place.join(": "));
+        page.line(format_args!("  {message}"));
+        page.line(format_args!("  expected: {expected}"));
+        page.line(format_args!("  found:    {found}"));
+        page.line(format_args!("  next:     {next}"));
+    }
+
+    pub(crate) fn to_json(&self) -> Value {
+        let Finding { code, severity, field, message, expected, found, next, .. } = self.finding;
+        json!({
+            "code": code.as_str(), "severity": severity.as_str(), "file": self.file, "field": field,
+            "message": message, "expected": expected, "found": found, "next": next,
+        })
+    }
+}
+
+impl Status {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Fine => "pass",
+            Self::Wrong => "fail",
+            Self::NotChecked => "unchecked",
+        }
+    }
+}
+
+/// Reports the findings that stopped a command.
+pub(crate) fn refusal(findings: &[Finding], context: &Context) {
+    if context.format == Format::Json {
+        let list: Vec<Value> = findings.iter().map(|finding| context.locate(finding).to_json()).collect();
+        let report = json!({"version": JSON_VERSION, "result": Status::of(findings, false).as_str(), "findings": list});
+        Page::json(&report).print().unwrap_or_else(|error| terminal::error(&error));
+    } else {
+        context.warn(findings);
+    }
+    terminal::note("No file was written.");
+}
+
+pub(crate) fn date(moment: Timestamp) -> String {
+    moment.strftime("%Y-%m-%d").to_string()
+}
+
+/// `1 file`, `2 files`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub(crate) fn names(paths: &[PathBuf]) -> Vec<String> {
+    paths.iter().map(PathBuf::as_path).map(Path::to_string_lossy).map(Into::into).collect()
+}

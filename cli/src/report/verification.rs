@@ -1,0 +1,147 @@
+//! The report of `verify`, as text, JSON or Prometheus metrics.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use aks_pki::check::{Outcome, Severity, Summary};
+use aks_pki::folder;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{JSON_VERSION, Located, count, date};
+use crate::Status;
+use crate::terminal::{self, Page, harmless};
+
+/// The outcome for one file, folder or endpoint.
+pub(crate) struct Checked {
+    pub(crate) name: String,
+    pub(crate) is_folder: bool,
+    pub(crate) outcome: Outcome,
+}
+
+impl Checked {
+    /// The file that a finding or certificate is in. In a folder, that is the apimodel unless another is named.
+    pub(crate) fn file(&self, within: Option<&str>) -> String {
+        match within.or(self.is_folder.then_some(folder::APIMODEL)) {
+            Some(within) => Path::new(&self.name).join(within).to_string_lossy().into_owned(),
+            None => self.name.clone(),
+        }
+    }
+
+    pub(crate) fn certificate_json(&self, summary: &Summary) -> Value {
+        json!({
+            "file": self.file(None), "field": summary.field, "subject": summary.subject, "key": summary.key.to_string(),
+            "notAfter": summary.not_after.to_string(), "sha256": summary.fingerprint,
+        })
+    }
+
+    pub(crate) fn findings(&self) -> impl Iterator<Item = Located<'_>> {
+        self.outcome.findings.iter().map(|finding| Located { file: self.file(finding.file.as_deref()), finding })
+    }
+}
+
+pub(crate) struct Verification {
+    pub(crate) at: Timestamp,
+    pub(crate) checked: Vec<Checked>,
+    pub(crate) skipped: Vec<String>,
+    pub(crate) strict: bool,
+}
+
+impl Verification {
+    pub(crate) fn status(&self) -> Status {
+        Status::of(self.checked.iter().flat_map(|checked| &checked.outcome.findings), self.strict)
+    }
+
+    fn findings(&self) -> impl Iterator<Item = Located<'_>> {
+        self.checked.iter().flat_map(Checked::findings)
+    }
+
+    fn certificates(&self) -> impl Iterator<Item = (&Checked, &Summary)> {
+        self.checked
+            .iter()
+            .flat_map(|checked| checked.outcome.certificates.iter().map(move |summary| (checked, summary)))
+    }
+
+    fn tally(&self) -> [(Severity, usize); 3] {
+        let all = || self.checked.iter().flat_map(|checked| &checked.outcome.findings);
+        [Severity::Error, Severity::Unchecked, Severity::Warning]
+            .map(|severity| (severity, all().filter(|finding| finding.severity == severity).count()))
+    }
+
+    pub(crate) fn text(&self, verbose: bool) -> Page {
+        let mut page = Page::default();
+        for checked in &self.checked {
+            checked.findings().for_each(|located| located.write(&mut page));
+            if verbose && checked.outcome.findings.is_empty() {
+                page.labelled(terminal::GOOD, "ok", &checked.name);
+            }
+        }
+        self.skipped.iter().filter(|_| verbose).for_each(|name| page.labelled(terminal::DOUBTFUL, "skipped", name));
+        let distinct: BTreeSet<&str> = self.certificates().map(|(_, summary)| summary.fingerprint.as_str()).collect();
+        let mut parts =
+            vec![format!("{} in {}", count(distinct.len(), "certificate"), count(self.checked.len(), "target"))];
+        for (severity, number) in self.tally().into_iter().filter(|(_, number)| *number > 0) {
+            parts.push(if severity == Severity::Unchecked {
+                format!("{number} unchecked")
+            } else {
+                count(number, severity.as_str())
+            });
+        }
+        let first_expiry = self.certificates().map(|(_, summary)| summary.not_after).min();
+        parts.extend(
+            first_expiry.filter(|_| self.status() == Status::Fine).map(|end| format!("valid until {}", date(end))),
+        );
+        parts
+            .extend((!self.skipped.is_empty()).then(|| format!("{} skipped", count(self.skipped.len(), "other file"))));
+        let (style, label) = match self.status() {
+            Status::Fine => (terminal::GOOD, "ok:"),
+            Status::Wrong => (terminal::BAD, "failed:"),
+            Status::NotChecked => (terminal::DOUBTFUL, "not fully checked:"),
+        };
+        page.labelled(style, label, parts.join(", "));
+        page
+    }
+
+    pub(crate) fn json(&self) -> Page {
+        let mut report = json!({"version": JSON_VERSION, "result": self.status().as_str(), "at": self.at.to_string()});
+        report["findings"] = self.findings().map(|located| located.to_json()).collect();
+        report["certificates"] =
+            self.certificates().map(|(checked, summary)| checked.certificate_json(summary)).collect();
+        report["skipped"] = Value::from(self.skipped.as_slice());
+        Page::json(&report)
+    }
+
+    pub(crate) fn prometheus(&self) -> Page {
+        let label = |text: &str| harmless(text).replace('\\', r"\\").replace('"', "\\\"");
+        // A set, because Prometheus rejects a scrape that repeats a series.
+        let expiries: BTreeSet<String> = self
+            .certificates()
+            .map(|(checked, summary)| {
+                let [file, field, subject] =
+                    [&checked.file(None), summary.field.as_deref().unwrap_or_default(), &summary.subject].map(label);
+                format!(
+                    r#"{{file="{file}",field="{field}",subject="{subject}",sha256="{}"}} {}"#,
+                    summary.fingerprint,
+                    summary.not_after.as_second()
+                )
+            })
+            .collect();
+        let findings =
+            self.tally().map(|(severity, number)| format!(r#"{{severity="{}"}} {number}"#, severity.as_str()));
+        let mut page = Page::default();
+        for (name, help, samples) in [
+            ("pki_certificate_not_after_timestamp_seconds", "When the certificate expires.", Vec::from_iter(expiries)),
+            ("pki_findings", "The number of findings.", findings.to_vec()),
+            (
+                "pki_verify_success",
+                "1 if everything was checked and passed.",
+                vec![format!(" {}", u8::from(self.status() == Status::Fine))],
+            ),
+        ] {
+            page.line(format_args!("# HELP {name} {help}"));
+            page.line(format_args!("# TYPE {name} gauge"));
+            samples.iter().for_each(|sample| page.line(format_args!("{name}{sample}")));
+        }
+        page
+    }
+}

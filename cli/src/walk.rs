@@ -1,0 +1,211 @@
+//! Turning the targets of `verify` and `inspect` into things to look at, and loading each.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use aks_pki::check::{Code, Finding};
+use aks_pki::definition::Definition;
+use aks_pki::folder;
+use aks_pki::net::Endpoint;
+use aks_pki::target::{self, Holding, Target};
+use aks_pki::{Error, Result};
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use crate::input::{self, Passwords};
+use crate::store;
+
+pub(crate) struct Item {
+    path: PathBuf,
+    kind: Kind,
+}
+
+enum Kind {
+    Endpoint(Endpoint),
+    ClusterFolder,
+    /// Named by the user, so it must hold something to check.
+    Named,
+    InTree,
+    /// In a copy of a node's certificate folder.
+    OnNode,
+    /// In or below a cluster's folder, without being part of it.
+    BesideCluster,
+    Failed(Error),
+}
+
+pub(crate) enum Loaded {
+    Endpoint(Endpoint),
+    /// With its folder, if it is one.
+    Cluster(Box<Definition>, Option<PathBuf>),
+    Chains(Vec<Holding>),
+    Skipped,
+    Failed(Box<Finding>),
+}
+
+/// Loads each of `targets` and hands it to `work` with its name, on all cores. The results keep the targets' order.
+///
+/// Other certificates that lie in a cluster's folder have no known root, so they count only with `beside_clusters`.
+pub(crate) fn each<T: Send>(
+    targets: &[&PathBuf],
+    passwords: &Passwords,
+    beside_clusters: bool,
+    work: impl Fn(String, Loaded) -> T + Sync,
+) -> Vec<T> {
+    let items: Vec<Item> = targets.iter().flat_map(|target| expand(target)).collect();
+    let run = |item: &Item| work(item.name(), item.load(passwords, beside_clusters));
+    // A single file is not worth starting threads for.
+    if items.len() == 1 { items.iter().map(run).collect() } else { items.par_iter().map(run).collect() }
+}
+
+fn expand(target: &Path) -> Vec<Item> {
+    let single = |path: PathBuf, kind| vec![Item { path, kind }];
+    if let Some(url) = target.to_str().filter(|text| text.contains("://") && !target.exists()) {
+        return single("the URL".into(), url.parse().map_or_else(Kind::Failed, Kind::Endpoint));
+    } else if !target.is_dir() {
+        return single(target.to_owned(), Kind::Named);
+    }
+    let mut items = Vec::new();
+    let mut folders: BTreeMap<PathBuf, BTreeSet<std::ffi::OsString>> = BTreeMap::new();
+    for entry in entries(target) {
+        match entry {
+            Ok(path) => drop(
+                folders
+                    .entry(path.parent().unwrap_or(target).to_owned())
+                    .or_default()
+                    .insert(path.file_name().unwrap_or_default().to_owned()),
+            ),
+            Err((path, error)) => items.push(Item { path, kind: Kind::Failed(error) }),
+        }
+    }
+    let mut cluster: Option<&Path> = None;
+    for (directory, names) in &folders {
+        let has = |name: &str| names.contains(std::ffi::OsStr::new(name));
+        cluster = if has(folder::APIMODEL) {
+            Some(directory)
+        } else {
+            cluster.filter(|cluster| directory.starts_with(cluster))
+        };
+        items.extend(has(folder::APIMODEL).then(|| Item { path: directory.clone(), kind: Kind::ClusterFolder }));
+        let is_node = !has(folder::APIMODEL) && target::is_node_folder(has);
+        for path in names.iter().map(|name| directory.join(name)) {
+            let within = cluster
+                .and_then(|cluster| path.strip_prefix(cluster).ok()?.to_str())
+                .map(|within| within.replace('\\', "/"));
+            let kind = match within {
+                Some(within) if folder::is_own_file(&within) => continue,
+                _ if is_node && has_extension(&path, &["key"]) || path.ends_with("apimodel.redacted.json") => continue,
+                _ if is_node => Kind::OnNode,
+                Some(_) => Kind::BesideCluster,
+                None => Kind::InTree,
+            };
+            items.push(Item { path, kind });
+        }
+    }
+    items
+}
+
+/// The regular files below `directory`. Links are followed, each to its target once; pipes and devices are passed over.
+fn entries(directory: &Path) -> impl Iterator<Item = Result<PathBuf, (PathBuf, Error)>> {
+    let mut entered = HashSet::new();
+    let is_wanted = move |entry: &walkdir::DirEntry| {
+        let is_ours =
+            entry.depth() > 0 && [store::BACKUP, store::STAGING, ".git"].iter().any(|name| entry.file_name() == *name);
+        let is_repeat =
+            entry.file_type().is_dir() && entry.path_is_symlink() && !entered.insert(entry.path().canonicalize().ok());
+        !is_ours && !is_repeat
+    };
+    let walk = WalkDir::new(directory).follow_links(true).into_iter().filter_entry(is_wanted);
+    walk.filter_map(move |entry| match entry {
+        Ok(entry) if entry.file_name() == store::READY && !entry.path().with_file_name(folder::APIMODEL).exists() => {
+            let error = Error::new("a write to this folder was interrupted").hint("run the interrupted command again");
+            Some(Err((entry.path().parent()?.to_owned(), error)))
+        }
+        Ok(entry) => (entry.file_type().is_file() && !entry.path().iter().any(|part| part == store::READY))
+            .then(|| Ok(entry.into_path())),
+        Err(error) if error.loop_ancestor().is_some() => None,
+        Err(error) => {
+            let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
+            Some(Err((error.path().unwrap_or(directory).to_owned(), Error::new(format!("cannot read it: {cause}")))))
+        }
+    })
+}
+
+/// The files below `directory`, in order.
+pub(crate) fn files_under(directory: &Path) -> Result<BTreeSet<PathBuf>> {
+    entries(directory).map(|entry| entry.map_err(|(path, error)| error.within(input::name(&path)))).collect()
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
+}
+
+/// Content decides what a file is. The name only decides whether one that cannot be read is worth a finding.
+pub(crate) fn is_named_like_certificate(path: &Path) -> bool {
+    has_extension(path, &["crt", "cer", "pfx", "p12", "p7b"])
+}
+
+impl Item {
+    fn name(&self) -> String {
+        if let Kind::Endpoint(endpoint) = &self.kind { endpoint.to_string() } else { input::name(&self.path) }
+    }
+
+    fn load(&self, passwords: &Passwords, beside_clusters: bool) -> Loaded {
+        let loaded = match &self.kind {
+            Kind::Endpoint(endpoint) => Ok(Loaded::Endpoint(endpoint.clone())),
+            Kind::Failed(error) => Err(error.clone()),
+            Kind::ClusterFolder => {
+                let model = input::read(&self.path.join(folder::APIMODEL))
+                    .and_then(|bytes| aks_pki::apimodel::ApiModel::parse(bytes.expose()));
+                return match model.and_then(Definition::new) {
+                    Ok(definition) => Loaded::Cluster(Box::new(definition), Some(self.path.clone())),
+                    Err(error) => Loaded::Failed(Box::new(unreadable(&error).in_file(folder::APIMODEL))),
+                };
+            }
+            Kind::BesideCluster if !beside_clusters => {
+                match has_extension(&self.path, &["json"]).then(|| self.load_file(passwords)) {
+                    None | Some(Ok(Loaded::Chains(_))) => Ok(Loaded::Skipped),
+                    Some(loaded) => loaded,
+                }
+            }
+            _ => self.load_file(passwords),
+        };
+        loaded.unwrap_or_else(|error| Loaded::Failed(Box::new(unreadable(&error))))
+    }
+
+    fn load_file(&self, passwords: &Passwords) -> Result<Loaded> {
+        let path = &self.path;
+        let must_count = matches!(self.kind, Kind::Named) || is_named_like_certificate(path);
+        let is_large = || path.metadata().is_ok_and(|metadata| metadata.len() > aks_pki::limits::FILE_BYTES);
+        let bytes = match input::read(path) {
+            Err(_) if !must_count && !has_extension(path, &["pem", "json"]) && is_large() => {
+                return Ok(Loaded::Skipped);
+            }
+            other => other?,
+        };
+        let sibling = |name: &str| {
+            input::read(&path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new(".")).join(name))
+        };
+        let is_relevant = || target::seems_relevant(bytes.expose());
+        match Target::read(bytes.expose(), &|| passwords.get(), &sibling) {
+            Ok(Target::ApiModel(model)) => Ok(Loaded::Cluster(Box::new(Definition::new(model)?), None)),
+            Ok(Target::Chains(mut holdings)) => {
+                if let (Kind::OnNode, [holding @ Holding { field: None, .. }]) = (&self.kind, holdings.as_mut_slice()) {
+                    holding.on_node(&path.file_name().unwrap_or_default().to_string_lossy(), &sibling)?;
+                    let key = path.with_extension("key");
+                    key.is_file().then(|| input::parse(&key, |bytes| holding.add_key(bytes))).transpose()?;
+                }
+                Ok(Loaded::Chains(holdings))
+            }
+            Ok(Target::Other) if must_count || has_extension(path, &["pem", "der"]) && !is_relevant() => {
+                let found = if bytes.expose().is_empty() { "an empty file" } else { "something else" };
+                Ok(Loaded::Failed(Box::new(Finding::new(Code::NothingToCheck, "there is no certificate in it", found))))
+            }
+            Err(error) if must_count || is_relevant() => Err(error),
+            _ => Ok(Loaded::Skipped),
+        }
+    }
+}
+
+pub(crate) fn unreadable(error: &Error) -> Finding {
+    Finding::from_error(Code::Unreadable, "it cannot be read", error)
+}
