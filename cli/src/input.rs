@@ -18,15 +18,9 @@ pub(crate) fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-/// A file's name for messages. A key or a whole document given in place of its path is not repeated.
+/// A file's name for messages.
 pub(crate) fn name(path: &Path) -> String {
-    match path.to_string_lossy() {
-        _ if is_stdin(path) => "standard input".to_owned(),
-        text if text.contains("PRIVATE KEY-") || text.starts_with('{') || text.len() > 1024 => {
-            "(content in place of a path)".to_owned()
-        }
-        text => text.into_owned(),
-    }
+    if is_stdin(path) { "standard input".to_owned() } else { path.to_string_lossy().into_owned() }
 }
 
 /// The content of a file or of standard input. The error does not name it.

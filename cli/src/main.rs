@@ -12,6 +12,7 @@ mod walk;
 
 use std::process::ExitCode;
 
+use aks_pki::Error;
 use aks_pki::check::{Finding, Severity, Stop};
 use clap::Parser;
 
@@ -39,6 +40,11 @@ impl Status {
 
 fn main() -> ExitCode {
     let status = match args::Cli::try_parse() {
+        _ if has_content_for_a_path() => {
+            let error = Error::new("an argument holds a private key or a whole document, where a path belongs");
+            terminal::error(&error.hint("put it in a file and give that file's path"));
+            Status::NotChecked
+        }
         Ok(cli) => run(&cli),
         Err(error) if error.use_stderr() => {
             error.to_string().lines().for_each(terminal::note);
@@ -51,6 +57,15 @@ fn main() -> ExitCode {
         }
     };
     ExitCode::from(status as u8)
+}
+
+/// Any other message about such an argument would repeat it.
+fn has_content_for_a_path() -> bool {
+    const SHORTEST_KEY: usize = 64;
+    std::env::args_os().filter(|argument| argument.len() >= SHORTEST_KEY).any(|argument| {
+        let argument = argument.to_string_lossy();
+        argument.contains("{\"") || argument.contains('\n') || aks_pki::redact::holds_private_key(&argument)
+    })
 }
 
 fn run(cli: &args::Cli) -> Status {

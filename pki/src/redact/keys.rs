@@ -72,7 +72,7 @@ pub(super) fn names_identifier(key: &str) -> bool {
 
 /// What an object says about its entries.
 pub(super) struct Parent {
-    is_secret_manifest: bool,
+    is_config_map: bool,
     /// Such as `{"name": "DB_PASSWORD", "value": …}`.
     names_a_secret: bool,
     is_parameter_list: bool,
@@ -82,8 +82,7 @@ impl Parent {
     pub(super) fn of(key: &str, object: &Node) -> Self {
         let text = |key| object.get(key).and_then(Node::as_str).map(plain);
         Self {
-            // The items of a SecretList have no kind of their own.
-            is_secret_manifest: text("kind").map_or_else(|| object.get("metadata").is_some(), |kind| kind == "secret"),
+            is_config_map: text("kind").is_some_and(|kind| kind == "configmap"),
             names_a_secret: text("name").is_some_and(|name| sounds_secret(&name)),
             is_parameter_list: key.is_empty() || key.eq_ignore_ascii_case("parameters"),
         }
@@ -100,7 +99,7 @@ impl Parent {
         inherited
             || OPAQUE.contains(&key.as_str())
             || match key.as_str() {
-                "data" | "stringdata" => self.is_secret_manifest || !is_container,
+                "data" | "stringdata" => !self.is_config_map,
                 "value" => self.names_a_secret,
                 "parameters" => !is_container,
                 "secrets" => {

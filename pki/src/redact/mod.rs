@@ -5,6 +5,8 @@ mod values;
 
 use aho_corasick::AhoCorasick;
 
+pub use values::holds_private_key;
+
 use crate::document::{self, Node, Syntax};
 use crate::profile::is_placeholder;
 use crate::reference::Reference;

@@ -34,18 +34,24 @@ static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub(super) fn holds_secret(text: &str) -> bool {
-    holds_secret_within(text, BASE64_LAYERS)
+    // Every pattern needs one of these, and most values have none.
+    let is_telling = |text: &str| (text.contains(['=', ':', '%']) || text.contains("eyJ")) && SECRET.is_match(text);
+    holds(text, BASE64_LAYERS, is_telling)
 }
 
-fn holds_secret_within(text: &str, layers: usize) -> bool {
+/// Whether `text` has a private key in it, as PEM or in base64.
+pub fn holds_private_key(text: &str) -> bool {
+    holds(text, BASE64_LAYERS, |_| false)
+}
+
+/// Looks for a private key, or for whatever `is_telling` accepts, through layers of base64.
+fn holds(text: &str, layers: usize, is_telling: fn(&str) -> bool) -> bool {
     let has_key_marker = text.as_bytes().windows(12).any(|window| window.eq_ignore_ascii_case(b"PRIVATE KEY-"));
-    // Every pattern needs one of these, and most values have none.
-    let may_match = text.contains(['=', ':', '%']) || text.contains("eyJ");
-    has_key_marker || may_match && SECRET.is_match(text) || layers > 0 && hides_in_base64(text, layers - 1)
+    has_key_marker || is_telling(text) || layers > 0 && hides_in_base64(text, layers - 1, is_telling)
 }
 
 /// Base64 may be wrapped, and may follow other text directly, so each run is decoded from all four starting points.
-fn hides_in_base64(text: &str, layers: usize) -> bool {
+fn hides_in_base64(text: &str, layers: usize, is_telling: fn(&str) -> bool) -> bool {
     const LENIENT: GeneralPurpose = GeneralPurpose::new(
         &base64::alphabet::STANDARD,
         GeneralPurposeConfig::new()
@@ -63,7 +69,7 @@ fn hides_in_base64(text: &str, layers: usize) -> bool {
         let decoded = text::decode_lossy(bytes.expose());
         // Most decodings are noise, in which a short pattern would match by chance.
         let mut readable = decoded.expose().split(|c: char| !c.is_ascii_graphic() && !c.is_ascii_whitespace());
-        holds_binary_key(bytes.expose()) || readable.any(|part| part.len() >= 12 && holds_secret_within(part, layers))
+        holds_binary_key(bytes.expose()) || readable.any(|part| part.len() >= 12 && holds(part, layers, is_telling))
     })
 }
 

@@ -200,15 +200,15 @@ fn explain_dead_end(path: &[Certificate], candidates: &[&Candidate], roots: &Poo
         .filter(|known| !below.contains(&known.certificate))
         .collect();
     let signer = namesakes.iter().find(|known| top.is_issued_by(&known.certificate));
-    let other_key = namesakes.iter().filter(|known| known.certificate.public_key() != top.public_key());
-    let other_key = other_key.max_by_key(|known| known.is_root);
     let is_self_signed = top.is_self_signed();
+    let supplied = namesakes.iter().map(|known| &known.certificate).filter(|_| !is_self_signed);
+    let other_key = roots.named(top.issuer()).iter().chain(supplied).find(|other| !top.is_issued_by(other));
     match (signer, other_key) {
         (Some(signer), _) if signer.is_root || !is_self_signed => Fault::Undecided(
             "an issuer that OpenSSL passes over although its key made the signature (key identifiers may disagree)"
                 .to_owned(),
         ),
-        (_, Some(other)) if other.is_root || !is_self_signed => Fault::IssuerKeyDiffers(other.certificate.clone()),
+        (_, Some(other)) => Fault::IssuerKeyDiffers(other.clone()),
         _ if is_self_signed => Fault::UntrustedRoot,
         _ => {
             let wanted = top.issuer().to_string().to_lowercase();

@@ -1,0 +1,22 @@
+//! Tests of the built binary. Those that need other programs or data are ignored unless `scripts/test` finds them.
+
+#![cfg(unix)]
+
+mod conformance;
+mod control_plane;
+mod docs;
+#[cfg(target_os = "linux")]
+mod durability;
+mod export;
+mod fetch;
+mod init;
+mod input;
+mod issue;
+mod openssl;
+mod push;
+mod python_sdk;
+mod redact;
+mod renew;
+mod sign_in;
+mod support;
+mod verify;

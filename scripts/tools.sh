@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# Finding or installing the programs that tests and linters need. Everything goes under target/tools.
+
+tools=$PWD/target/tools
+
+has_all() {
+    local program
+    for program in "$@"; do
+        command -v "$program" >/dev/null || return 1
+    done
+}
+
+# conda_install NAME PACKAGE...: installs from conda-forge once, and puts the result first on PATH.
+conda_install() {
+    local prefix=$tools/$1 installer
+    shift
+    if [[ ! -e $prefix/.complete ]]; then
+        installer=$(command -v micromamba || command -v conda) || return 1
+        echo "Installing $* into $prefix" >&2
+        rm -rf "$prefix"
+        "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2 || return 1
+        touch "$prefix/.complete"
+    fi
+    PATH=$prefix/bin:$PATH
+}
+
+# conda_tools NAME "PROGRAM..." PACKAGE...: the same, unless the programs are on PATH already.
+conda_tools() {
+    local name=$1 programs
+    read -ra programs <<<"$2"
+    shift 2
+    has_all "${programs[@]}" || conda_install "$name" "$@"
+}
+
+# python_tools PACKAGE...: sets PKI_TEST_PYTHON to an interpreter that has them.
+python_tools() {
+    export PKI_TEST_PYTHON=${PKI_TEST_PYTHON:-$tools/python/bin/python}
+    if [[ $PKI_TEST_PYTHON == "$tools"/* ]]; then
+        [[ -x $PKI_TEST_PYTHON ]] || python3 -m venv "$tools/python" || return 1
+        "$PKI_TEST_PYTHON" -m pip install --quiet --disable-pip-version-check "$@" >&2
+    fi
+}
