@@ -62,7 +62,7 @@ pub(crate) enum Format {
     Json,
 }
 
-/// A cluster, given by position or with aks-engine's flag.
+// A cluster, given by position or with aks-engine's flag. A doc comment here would become each command's help.
 #[derive(Args)]
 pub(crate) struct ClusterArg {
     /// An apimodel, a cluster's folder, or - for standard input

@@ -38,11 +38,12 @@ pub enum Kind {
 pub struct Signer {
     authority: Authority,
     cluster: Option<Cluster>,
+    bridge: Option<Certificate>,
 }
 
 impl From<Authority> for Signer {
     fn from(authority: Authority) -> Self {
-        Self { authority, cluster: None }
+        Self { authority, cluster: None, bridge: None }
     }
 }
 
@@ -53,7 +54,7 @@ impl Signer {
         definition.resolve(&needs, vaults, now);
         Stop::unless_sound(Checker::plain(now).needed(&definition, &needs))?;
         let authority = definition.profile.authority().ok_or_else(|| Error::new("the profile has no CA"))?;
-        Ok(Self { authority, cluster: Some(definition.cluster) })
+        Ok(Self { authority, bridge: definition.profile.bridge().cloned(), cluster: Some(definition.cluster) })
     }
 }
 
@@ -133,25 +134,17 @@ impl Order {
         let warnings = self.check(&certificate, ca)?;
         let key = key.map(|key| key.to_pem()).transpose()?;
         let key_file = format!("{stem}.key");
+        // A peer that trusts only the CA above ours needs the link to it from us.
+        let link =
+            self.signer.as_ref().and_then(|signer| signer.bridge.as_ref()).or((!ca.is_self_signed()).then_some(ca));
+        let chain: String = [&certificate].into_iter().chain(link).map(Certificate::to_pem).collect();
         let files = if let Some(server) = server {
             let cluster = self.cluster().map_or("kubernetes", Cluster::dns_prefix);
             let key = key.as_ref().map_or(Key::File(&key_file), Key::Inline);
-            let config = Kubeconfig {
-                cluster,
-                server: &server,
-                user: &self.name,
-                ca: &ca.to_pem(),
-                certificate: &certificate.to_pem(),
-                key,
-            };
+            let config =
+                Kubeconfig { cluster, server: &server, user: &self.name, ca: &ca.to_pem(), certificate: &chain, key };
             vec![File::secret(format!("{stem}.kubeconfig"), config.to_json()?)]
         } else {
-            // A peer that trusts only the root needs the intermediate from us.
-            let chain = [&certificate]
-                .into_iter()
-                .chain((!ca.is_self_signed()).then_some(ca))
-                .map(Certificate::to_pem)
-                .collect();
             [File::public(format!("{stem}.crt"), Secret::new(chain))]
                 .into_iter()
                 .chain(key.map(|key| File::secret(key_file, key)))

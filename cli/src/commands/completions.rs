@@ -1,3 +1,5 @@
+//! `pki completions`, and the man pages.
+
 use std::path::PathBuf;
 
 use aks_pki::Error;
@@ -8,7 +10,6 @@ use super::{Outcome, Run};
 use crate::args::{Cli, Global};
 use crate::{Status, terminal};
 
-/// Print shell completions
 #[derive(Args)]
 #[command(after_help = "Example:\n  pki completions bash > ~/.local/share/bash-completion/completions/pki")]
 pub(crate) struct Completions {
@@ -25,7 +26,6 @@ impl Run for Completions {
     }
 }
 
-/// Write the man pages, for packaging
 #[derive(Args)]
 #[command(after_help = "Example:\n  pki manpages share/man/man1")]
 pub(crate) struct Manpages {

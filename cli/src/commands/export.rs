@@ -1,3 +1,5 @@
+//! `pki export`.
+
 use std::path::{Path, PathBuf};
 
 use aks_pki::check::Stop;
@@ -14,7 +16,6 @@ use crate::report::{Context, Receipt};
 use crate::store::{self, Destination};
 use crate::{Status, input, mask, terminal};
 
-/// Write what the next stage consumes
 #[derive(Args)]
 #[command(
     subcommand_value_name = "FORMAT",
@@ -40,6 +41,7 @@ struct Common {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Format {
     /// Parameters for `az deployment`; references stay references
     #[command(

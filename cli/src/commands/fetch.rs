@@ -1,3 +1,5 @@
+//! `pki fetch`.
+
 use std::path::PathBuf;
 
 use aks_pki::azure::CloudChoice;
@@ -14,7 +16,6 @@ use crate::report::{Context, Receipt};
 use crate::store::{self, Destination, Occupant};
 use crate::{Status, input};
 
-/// Resolve an apimodel's Key Vault references into a cluster's folder, or get one secret
 #[derive(Args)]
 #[command(mut_arg("target", |target| target.help("An apimodel, or one secret's resource ID or URL")), after_help = "\
 Examples:

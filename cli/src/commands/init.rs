@@ -1,3 +1,5 @@
+//! `pki init`.
+
 use std::path::{Path, PathBuf};
 
 use aks_pki::apimodel::{ApiModel, Overrides};
@@ -14,7 +16,6 @@ use crate::report::{Context, Receipt};
 use crate::store::{self, Destination};
 use crate::{input, terminal, walk};
 
-/// Issue whatever the certificate profile lacks, and write the cluster's folder
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

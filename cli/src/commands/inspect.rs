@@ -1,3 +1,5 @@
+//! `pki inspect`.
+
 use std::path::PathBuf;
 
 use aks_pki::check::{self, Checker, Code, Finding, Summary};
@@ -17,7 +19,6 @@ use crate::terminal::Page;
 use crate::walk::{self, Loaded};
 use crate::{Status, input};
 
-/// Show what is there: a chain as a tree, a cluster as an expiry table
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

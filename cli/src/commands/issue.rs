@@ -1,3 +1,5 @@
+//! `pki issue`.
+
 use std::path::{Path, PathBuf};
 
 use aks_pki::check::Stop;
@@ -13,7 +15,6 @@ use crate::report::{Context, Receipt, date};
 use crate::store::{self, Destination, Occupant, Written};
 use crate::{Status, input, terminal};
 
-/// Issue one more certificate: for a user, a server, a receptor node or a CA
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

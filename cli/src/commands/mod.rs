@@ -21,19 +21,33 @@ use crate::report::Context;
 
 type Outcome = Result<Status, Stop>;
 
+// Deferred, as building every command's flags would be a tenth of a short run.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
+    /// Issue whatever the certificate profile lacks, and write the cluster's folder
     Init(init::Init),
+    /// Say whether it will work, and if not, why and what to do
     Verify(verify::Verify),
+    /// Show what is there: a chain as a tree, a cluster as an expiry table
     Inspect(inspect::Inspect),
+    /// Resolve an apimodel's Key Vault references into a cluster's folder, or get one secret
     Fetch(fetch::Fetch),
+    /// Store a cluster's secrets in Key Vault, and write an apimodel of references
     Push(push::Push),
+    /// Print a copy of an apimodel, ARM parameters file, kubeconfig or Secret that is safe to paste
     Redact(redact::Redact),
+    /// Write what the next stage consumes
     Export(export::Export),
+    /// Reissue certificates, keeping the CA and the keys
     Renew(renew::Renew),
+    /// Write the three stages that move a running cluster to a new CA
     RotateCa(rotate_ca::RotateCa),
+    /// Issue one more certificate: for a user, a server, a receptor node or a CA
     Issue(issue::Issue),
+    /// Print shell completions
     Completions(completions::Completions),
+    /// Write the man pages, for packaging
     #[command(hide = true)]
     Manpages(completions::Manpages),
 }

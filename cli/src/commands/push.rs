@@ -1,3 +1,5 @@
+//! `pki push`.
+
 use std::path::PathBuf;
 
 use aks_pki::definition::Needs;
@@ -11,7 +13,6 @@ use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
 use crate::{Status, input, store, terminal};
 
-/// Store a cluster's secrets in Key Vault, and write an apimodel of references
 #[derive(Args)]
 #[command(after_help = "\
 Example:

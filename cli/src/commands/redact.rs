@@ -1,3 +1,5 @@
+//! `pki redact`.
+
 use std::path::PathBuf;
 
 use aks_pki::redact::redact;
@@ -10,7 +12,6 @@ use crate::report::JSON_VERSION;
 use crate::terminal::{self, Page};
 use crate::{Status, input, store};
 
-/// Print a copy of an apimodel, ARM parameters file, kubeconfig or Secret that is safe to paste
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

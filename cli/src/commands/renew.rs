@@ -1,3 +1,5 @@
+//! `pki renew`.
+
 use std::path::{Path, PathBuf};
 
 use aks_pki::apimodel::Overrides;
@@ -16,7 +18,6 @@ use crate::report::{Context, Receipt};
 use crate::store::{self, Destination, Written};
 use crate::{input, terminal};
 
-/// Reissue certificates, keeping the CA and the keys
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

@@ -1,3 +1,5 @@
+//! `pki rotate-ca`.
+
 use std::path::PathBuf;
 
 use aks_pki::Error;
@@ -15,7 +17,6 @@ use crate::report::{Context, Receipt};
 use crate::store::{Destination, Written};
 use crate::{input, terminal};
 
-/// Write the three stages that move a running cluster to a new CA
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

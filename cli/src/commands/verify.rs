@@ -1,3 +1,5 @@
+//! `pki verify`.
+
 use std::path::{Path, PathBuf};
 
 use aks_pki::check::{self, Checker, Code, Criteria, Finding};
@@ -15,7 +17,6 @@ use crate::report::{Checked, Verification};
 use crate::store;
 use crate::walk::{self, Loaded};
 
-/// Say whether it will work, and if not, why and what to do
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

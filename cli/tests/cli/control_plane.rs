@@ -118,6 +118,7 @@ fn keep_writing(access: Access<'_>, stage: &Mutex<&str>, is_stopped: &AtomicBool
 fn a_rotation_rolls_out_under_continuous_writes() {
     let sandbox = Sandbox::with_cluster();
     sandbox.pki("rotate-ca c -o r").ok();
+    sandbox.pki("issue user robot --from r/2-switch --allow-etcd-access --key-type p256 -o robot").ok();
     let mut plane = ControlPlane::boot(&sandbox, "c");
     let access = plane.access;
     access.admin("c", "create serviceaccount early --namespace kube-system").ok();
@@ -141,6 +142,7 @@ fn a_rotation_rolls_out_under_continuous_writes() {
             }
             plane.start_api_server(stage, previous);
             *current.lock().unwrap() = stage;
+            access.kubectl("robot", "auth whoami").ok().says("robot");
         }
         drop(stop);
         writer.join().unwrap()

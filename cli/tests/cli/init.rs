@@ -139,7 +139,7 @@ fn another_clusters_folder_is_never_overwritten() {
     let sandbox = Sandbox::with_cluster();
     sandbox.pki("init in.json -o other --key-type p256").ok();
     let before = sandbox.snapshot("c");
-    sandbox.pki("init other/apimodel.json -o c --format json").exits(1).says("\"conflict\"").says("caPrivateKey");
+    sandbox.pki("init other/apimodel.json -o c --format json").exits(1).says("conflict").says("caPrivateKey");
     sandbox.pki("init in.json -o c --ca-cert other/ca.crt --ca-key other/ca.key").exits(1).says("conflict");
     sandbox.pki("init in.json -o c --dns-prefix elsewhere").exits(1).says("name-missing");
     assert_eq!(sandbox.snapshot("c"), before);

@@ -7,7 +7,7 @@ use crate::support::{Sandbox, base64, key_line, model};
 fn full_model() -> Value {
     let config = json!({
         "etcdEncryptionKey": base64("planted-16-bytes"),
-        "kubeletConfig": {"--max-pods": "30", "--tls-private-key-file": "/etc/a.key", "--authentication-token-webhook": "true"},
+        "kubeletConfig": {"--max-pods": "30", "--tls-private-key-file": "a.key", "--kubelet-client-key": "/etc/a.key", "--authentication-token-webhook": "true"},
         "addons": [{"name": "a", "enabled": true, "data": "planted", "config": {"clientSecret": "planted", "workspaceKey": "planted", "clientKey": "planted", "region": "westus"}}],
         "components": [{"name": "b", "data": "planted"}],
         "schedulerConfig": {"data": "planted"},

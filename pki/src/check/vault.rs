@@ -26,7 +26,7 @@ pub(super) fn unread(definition: &Definition, needs: &Needs) -> Vec<Finding> {
 
 /// Words the failures to read or write secrets, each given with its field.
 pub fn vault_findings(failures: Vec<(Option<String>, SecretId, Failure)>, verb: &str) -> Vec<Finding> {
-    let mut groups: Vec<(Failure, Vec<(Option<String>, SecretId)>)> = Vec::new();
+    let mut groups: Vec<(Failure, Vec<_>)> = Vec::new();
     for (field, secret, failure) in failures {
         match groups.iter_mut().find(|(known, _)| failure.cause == Cause::NoAccess && known.error == failure.error) {
             Some((_, members)) => members.push((field, secret)),

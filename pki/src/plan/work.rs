@@ -108,9 +108,7 @@ impl Plan {
         // A new peer lives as long as its siblings.
         let model = old.or_else(|| role.peer_index().and(profile.certificate(Role::EtcdPeer(0))));
         let template = Template::leaf(subject, names, purposes, self.validity(self.settings.validity, model));
-        // In the second stage of a rotation, nodes of the first still need the cross-signed CA.
-        let bridges =
-            profile.chain(role).iter().skip(1).filter(|issuer| issuer.public_key() == authority.key.public_key());
-        Ok([authority.sign(&template, key.public_key())?].into_iter().chain(bridges.cloned()).collect())
+        let bridge = profile.bridge().filter(|bridge| bridge.public_key() == authority.key.public_key());
+        Ok([authority.sign(&template, key.public_key())?].into_iter().chain(bridge.cloned()).collect())
     }
 }

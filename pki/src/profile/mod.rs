@@ -43,6 +43,13 @@ impl Profile {
         Some(Authority { certificate: self.certificate(Role::Ca)?.clone(), key: self.key(Role::Ca)?.clone() })
     }
 
+    /// In the second stage of a rotation, the CA as its predecessor signed it. Nodes of the first stage need it.
+    pub(crate) fn bridge(&self) -> Option<&Certificate> {
+        let ca = self.certificate(Role::Ca)?;
+        let mut issuers = self.roles().into_iter().flat_map(|role| self.chain(role).iter().skip(1));
+        issuers.find(|issuer| issuer.public_key() == ca.public_key() && issuer.issuer() != ca.issuer())
+    }
+
     pub(crate) fn slot(&self, place: Place) -> &Slot {
         static EMPTY: Slot = Slot { reference: None, content: Content::Empty };
         self.0.get(&place).unwrap_or(&EMPTY)

@@ -89,6 +89,9 @@ impl Parent {
     }
 
     pub(super) fn makes_secret(&self, key: &str, value: &Node, inherited: bool) -> bool {
+        // Such as `--kubelet-client-key`, which names a file on the node.
+        let is_path_flag = key.starts_with("--")
+            && value.as_str().is_some_and(|text| ["/etc/", "/var/"].iter().any(|root| text.starts_with(root)));
         let key = plain(key);
         let is_container = matches!(value, Node::Map(_) | Node::List(_));
         if key == "reference" && value.get("keyVault").is_some() {
@@ -110,7 +113,7 @@ impl Parent {
                 {
                     true
                 }
-                _ => sounds_secret(&key) && !is_switch,
+                _ => sounds_secret(&key) && !is_switch && !is_path_flag,
             }
     }
 }

@@ -19,9 +19,13 @@ pub(super) struct Extensions {
     /// Absent when any purpose is allowed.
     pub(super) purposes: Option<Vec<Purpose>>,
     pub(super) key_identifier: Option<Vec<u8>>,
+    pub(super) names_issuer_key: bool,
     pub(super) constrains_policies: bool,
     pub(super) policy_mappings: usize,
     pub(super) constrains_names: bool,
+    pub(super) excluded_hosts: Vec<Name>,
+    /// The constraints on mailboxes and URIs.
+    pub(super) constrained_domains: Vec<Name>,
     /// Name constraints on a form, such as directory names, that OpenSSL enforces and Go does not.
     pub(super) constrains_other_forms: bool,
     /// Why Go refuses the certificate whatever its chain.
@@ -71,6 +75,19 @@ impl Extensions {
                 let mut subtrees =
                     constraints.permitted_subtrees.iter().chain(&constraints.excluded_subtrees).flatten();
                 self.constrains_names = true;
+                let excluded = constraints.excluded_subtrees.iter().flatten();
+                self.excluded_hosts = excluded
+                    .filter(|tree| matches!(tree.base, DNSName(_)))
+                    .filter_map(|tree| alternative_name(&tree.base))
+                    .collect();
+                let domains = subtrees.clone().filter(|tree| matches!(tree.base, RFC822Name(_) | URI(_)));
+                self.constrained_domains = domains.filter_map(|tree| alternative_name(&tree.base)).collect();
+                if subtrees.clone().count() > limits::EXTRA_NAMES {
+                    return Err(Error::new(format!(
+                        "the certificate is past the limit of {} name constraints",
+                        limits::EXTRA_NAMES
+                    )));
+                }
                 self.constrains_other_forms =
                     !subtrees.all(|tree| matches!(tree.base, DNSName(_) | IPAddress(_) | RFC822Name(_) | URI(_)));
                 return Ok(!self.constrains_other_forms);
@@ -82,6 +99,10 @@ impl Extensions {
                 self.constrains_policies = true
             }
             ParsedExtension::CertificatePolicies(_) | ParsedExtension::CRLDistributionPoints(_) => {}
+            ParsedExtension::AuthorityKeyIdentifier(identifier) => {
+                self.names_issuer_key = identifier.key_identifier.is_some();
+                return Ok(false);
+            }
             ParsedExtension::SubjectKeyIdentifier(identifier) => {
                 self.key_identifier = Some(identifier.0.to_vec());
                 return Ok(false);

@@ -1,6 +1,7 @@
 //! Private keys.
 
 use std::fmt;
+use std::sync::{Arc, OnceLock};
 
 use openssl::bn::{BigNum, BigNumContext};
 use openssl::error::ErrorStack;
@@ -18,6 +19,8 @@ use crate::{Error, Result, Secret};
 pub struct PrivateKey {
     key: PKey<Private>,
     public: PublicKey,
+    /// Loaded on the first signature, and shared by clones.
+    for_ring: Arc<OnceLock<Option<RsaKeyPair>>>,
 }
 
 impl PrivateKey {
@@ -40,7 +43,7 @@ impl PrivateKey {
             Id::EC => key.ec_key().and_then(|key| key.public_key_to_der()),
             _ => key.public_key_to_der(),
         };
-        Ok(Self { public: PublicKey::from_der(&info.map_err(Error::crypto)?)?, key })
+        Ok(Self { public: PublicKey::from_der(&info.map_err(Error::crypto)?)?, key, for_ring: Arc::default() })
     }
 
     /// The public half.
@@ -87,8 +90,9 @@ impl PrivateKey {
         let random = SystemRandom::new();
         let (scheme, scalar_bytes) = match self.public.kind {
             KeyKind::Rsa(_) => {
-                let der = Secret::new(self.key.rsa().ok()?.private_key_to_der().ok()?);
-                let pair = RsaKeyPair::from_der(der.expose()).ok()?;
+                let load =
+                    || RsaKeyPair::from_der(Secret::new(self.key.rsa().ok()?.private_key_to_der().ok()?).expose()).ok();
+                let pair = self.for_ring.get_or_init(load).as_ref()?;
                 let mut signature = vec![0; pair.public().modulus_len()];
                 pair.sign(&schemes::RSA_PKCS1_SHA256, &random, message, &mut signature).ok()?;
                 return Some(signature);

@@ -79,6 +79,28 @@ fn constraints_hold_for_every_leaf_of_a_run() {
 }
 
 #[test]
+fn where_go_and_openssl_differ_there_is_no_wrong_verdict() {
+    let sandbox = three_levels();
+    for (constraint, name, exit, code) in [
+        ("excluded;DNS:bank.corp.test", "DNS:*.corp.test", 1, "name-constraints"),
+        ("excluded;email:corp.test", "email:a@eu.corp.test", 2, "unsupported"),
+        ("permitted;URI:corp.test", "URI:https://eu.corp.test/a", 2, "unsupported"),
+    ] {
+        make("inter", "root", &format!("{CA}nameConstraints={constraint}")).sign(&sandbox);
+        make("leaf", "inter", &format!("subjectAltName={name}")).sign(&sandbox);
+        sandbox.expect(CHAIN, exit, &[code]);
+    }
+    // A root that signs its successor of the same name. Go accepts it either way.
+    for (extensions, exit, codes) in
+        [(CA, 0, &[][..]), ("basicConstraints=CA:TRUE\nauthorityKeyIdentifier=none", 2, &["unsupported"])]
+    {
+        Make { subject: "/CN=root", ..make("inter", "root", extensions) }.sign(&sandbox);
+        make("leaf", "inter", if exit == 0 { SERVER } else { "authorityKeyIdentifier=none" }).sign(&sandbox);
+        sandbox.expect("--root root.crt leaf.crt --intermediate inter.crt", exit, codes);
+    }
+}
+
+#[test]
 fn algorithms() {
     let pss = "-sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen";
     for (key, flags, exit, codes) in [

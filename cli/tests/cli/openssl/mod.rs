@@ -9,7 +9,8 @@ mod own_ca;
 use crate::support::{Run, Sandbox};
 
 const CA: &str = "basicConstraints=critical,CA:TRUE\nkeyUsage=critical,keyCertSign,cRLSign\nsubjectKeyIdentifier=hash\nauthorityKeyIdentifier=keyid\n";
-const SERVER: &str = "authorityKeyIdentifier=keyid\nextendedKeyUsage=serverAuth\nsubjectAltName=DNS:app.test,IP:127.0.0.1\n";
+const SERVER: &str =
+    "authorityKeyIdentifier=keyid\nextendedKeyUsage=serverAuth\nsubjectAltName=DNS:app.test,IP:127.0.0.1\n";
 const P256: &str = "ec -pkeyopt ec_paramgen_curve:P-256";
 
 #[track_caller]

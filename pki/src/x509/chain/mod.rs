@@ -3,6 +3,7 @@
 //! OpenSSL builds and validates each path. Go differs from it in places, and stops at the first fault where an operator
 //! wants them all, so `rules` then goes over the path that was built.
 
+mod constraints;
 mod ends;
 mod fault;
 mod policy;

@@ -8,9 +8,9 @@ use openssl::x509::store::X509StoreBuilder;
 use openssl::x509::verify::X509VerifyFlags;
 use openssl::x509::{X509, X509StoreContext, X509VerifyResult};
 
-use super::{Demand, Fault, Pool, Verdict, policy, rules};
+use super::{Demand, Fault, Pool, Verdict, constraints, policy, rules};
 use crate::limits;
-use crate::x509::{Algorithm, Certificate, Name};
+use crate::x509::{Algorithm, Certificate};
 
 /// Values of `X509_V_ERR_*`, from OpenSSL's x509_vfy.h.
 mod code {
@@ -69,7 +69,26 @@ pub(super) fn best_path(leaf: &Certificate, roots: &Pool, untrusted: &[&Pool], d
             best = Some(verdict);
         }
     }
+    if has_untold_namesakes(leaf, &candidates) {
+        let mut verdict = undecided("two CAs of one name, without key identifiers to tell them apart".to_owned());
+        verdict.faults.extend(rules::faults(&verdict.path, false, demand));
+        return verdict;
+    }
     best.unwrap_or_else(too_much)
+}
+
+/// Whether there may be a path that OpenSSL cannot build. Without an authority key identifier, it takes a CA that a
+/// namesake signed for self-signed, and takes a root for the issuer even when an intermediate of that name is.
+fn has_untold_namesakes(leaf: &Certificate, candidates: &[Candidate]) -> bool {
+    let of =
+        |is_root: bool| candidates.iter().filter(move |known| known.is_root == is_root).map(|known| &known.certificate);
+    let unmarked = || of(false).chain([leaf]).filter(|certificate| !certificate.extensions().names_issuer_key);
+    of(false).filter(|issuer| !issuer.is_self_signed()).any(|issuer| {
+        let is_shadowed =
+            of(true).any(|root| root.subject() == issuer.subject() && root.public_key() != issuer.public_key());
+        issuer.subject() == issuer.issuer() && !issuer.extensions().names_issuer_key
+            || is_shadowed && unmarked().any(|child| child.is_issued_by(issuer))
+    })
 }
 
 /// Smaller is closer to a pass. A path that Go might accept comes before any that it would refuse.
@@ -144,7 +163,7 @@ fn judge(
     // OpenSSL leaves signatures to the end, so a failure of another kind can sit on a path that does not hold together.
     let holds =
         |link: &[Certificate]| link[0].signature_algorithm() == Algorithm::Other || link[0].is_issued_by(&link[1]);
-    let first_broken = built.windows(2).position(|link| !holds(link));
+    let first_broken = built.windows(2).position(|link| result != X509VerifyResult::OK && !holds(link));
     let path = built[..first_broken.map_or(built.len(), |broken| broken + 1)].to_vec();
     let anchored = first_broken.is_none() && path.len() > 1 && path.last().is_some_and(is_root);
     let mut faults = rules::faults(&path, anchored, demand);
@@ -156,8 +175,8 @@ fn judge(
         faults.push((broken, Fault::IssuerKeyDiffers(built[broken + 1].clone())));
     } else if !anchored {
         faults.push((path.len() - 1, Fault::IssuerMissing));
-    } else if code::NAME_CONSTRAINTS.contains(&code) {
-        faults.push((depth, name_constraints_fault(&path, depth)));
+    } else if let Some(fault) = constraints::fault(&path, code::NAME_CONSTRAINTS.contains(&code).then_some(depth)) {
+        faults.push(fault);
     } else if result != X509VerifyResult::OK && !explains(&faults, code) {
         faults.push((depth, Fault::Undecided(format!("something that OpenSSL refuses: {}", result.error_string()))));
     } else if faults.is_empty() {
@@ -174,20 +193,6 @@ fn explains(faults: &[(usize, Fault)], code: i32) -> bool {
         Fault::NotCa(_) | Fault::PathLength(_) => !unrelated,
         _ => false,
     })
-}
-
-/// OpenSSL also applies constraints to subjects, and Go to alternative names only.
-fn name_constraints_fault(path: &[Certificate], depth: usize) -> Fault {
-    let certificate = &path[depth];
-    let host_in_subject = !certificate.names().iter().any(|name| matches!(name, Name::Dns(_)))
-        && certificate.subject().common_name().is_some_and(|name| name.contains('.') && name.parse::<Name>().is_ok());
-    if path.iter().any(|ca| ca.extensions().constrains_other_forms && ca.extensions().refusal.is_none()) {
-        Fault::Undecided("name constraints on directory names, which Go ignores and OpenSSL finds violated".to_owned())
-    } else if host_in_subject && depth == 0 {
-        Fault::Undecided("name constraints on a host name in the subject, which Go ignores".to_owned())
-    } else {
-        Fault::NameConstraints
-    }
 }
 
 /// Says more exactly why a path stops short of a root.
