@@ -62,6 +62,17 @@ pub(crate) enum Format {
     Json,
 }
 
+// How a command that writes is run.
+#[derive(Args)]
+pub(crate) struct Mode {
+    /// Check everything and show the plan, but write nothing
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    pub(crate) format: Format,
+}
+
 // A cluster, given by position or with aks-engine's flag. A doc comment here would become each command's help.
 #[derive(Args)]
 pub(crate) struct ClusterArg {

@@ -150,7 +150,7 @@ impl Passwords {
             let text = read(path)
                 .and_then(|bytes| text::decode(bytes.expose()))
                 .map_err(|error| error.within("--password-file"))?;
-            return Ok(text.expose().lines().next().unwrap_or_default().into());
+            return Ok(text.expose().split(['\r', '\n']).next().unwrap_or_default().into());
         }
         let prompt = || {
             (std::io::stdin().is_terminal() && std::io::stderr().is_terminal())

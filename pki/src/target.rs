@@ -104,7 +104,7 @@ impl Target {
     pub fn read(bytes: &[u8], password: Password<'_>, load: Load<'_>) -> Result<Self> {
         let lossy = text::decode_lossy(bytes);
         if is_document(lossy.expose()) {
-            return Self::from_documents(document::parse(text::decode(bytes)?.expose())?, load);
+            return Self::from_text(text::decode(bytes)?.expose(), load);
         }
         let Bundle { certificates, keys, .. } = Bundle::read_unlocked(bytes, password)?;
         if certificates.is_empty() && lossy.expose().starts_with(['{', '-']) {
@@ -119,7 +119,8 @@ impl Target {
         if holdings.is_empty() { Self::Other } else { Self::Chains(holdings) }
     }
 
-    fn from_documents(mut documents: Vec<Node>, load: Load<'_>) -> Result<Self> {
+    fn from_text(text: &str, load: Load<'_>) -> Result<Self> {
+        let mut documents = document::parse(text)?;
         let is_apimodel = |document: &Node| {
             let properties = document.get("properties");
             ["masterProfile", "certificateProfile"]
@@ -127,6 +128,10 @@ impl Target {
                 .any(|key| properties.and_then(|properties| properties.get(key)).is_some())
         };
         match documents.as_slice() {
+            // aks-engine takes only JSON, and this gives the error that says so.
+            [only] if is_apimodel(only) && document::syntax_of(text) == Syntax::Yaml => {
+                ApiModel::parse(text.as_bytes()).map(Self::ApiModel)
+            }
             [only] if is_apimodel(only) => ApiModel::from_document(documents.remove(0)).map(Self::ApiModel),
             [only] if kubeconfig::is_kubeconfig(only) => Ok(Self::of(in_kubeconfig(kubeconfig::read(only, load)?))),
             all => Ok(Self::of(secret::read(all)?.iter().map(in_secret).collect::<Result<Vec<_>>>()?.concat())),
@@ -135,10 +140,10 @@ impl Target {
 }
 
 /// JSON or Kubernetes YAML, either of which may have PEM inside it.
-pub(crate) fn is_document(text: &str) -> bool {
+fn is_document(text: &str) -> bool {
     let is_top_key =
-        |line: &str| ["apiVersion:", "kind:", "clusters:"].iter().any(|key| line.trim_start().starts_with(key));
-    document::syntax_of(text) == Syntax::Json && text.trim_start().starts_with('{') || text.lines().any(is_top_key)
+        |line: &str| ["apiVersion:", "kind:", "clusters:", "{"].iter().any(|key| line.trim_start().starts_with(key));
+    text.lines().any(is_top_key)
 }
 
 fn in_kubeconfig(config: kubeconfig::Kubeconfig) -> Vec<Holding> {

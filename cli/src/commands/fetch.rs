@@ -10,7 +10,7 @@ use aks_pki::{Error, SecretBytes, folder, text};
 use clap::Args;
 
 use super::{Outcome, Run};
-use crate::args::{ClusterArg, Format, Global};
+use crate::args::{ClusterArg, Global, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
 use crate::store::{self, Destination, Occupant};
@@ -36,12 +36,8 @@ pub(crate) struct Fetch {
     /// Replace other keys or another value at the output, keeping a backup
     #[arg(long)]
     force: bool,
-    /// Read and check everything, and write nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// The form of the report
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    mode: Mode,
     #[command(flatten)]
     azure: AzureArgs,
 }
@@ -63,7 +59,7 @@ impl Run for Fetch {
         }
         let mut definition = input::definition(source)?;
         self.azure.resolve(&mut definition, &Needs::everything(), global);
-        let destination = (!self.dry_run).then(|| Destination::open(&self.output)).transpose()?;
+        let destination = (!self.mode.dry_run).then(|| Destination::open(&self.output)).transpose()?;
         let (files, warnings) = input::folder(&self.output)?.fetched(&mut definition, global.at(), self.force)?;
         let written = destination.map(|destination| destination.write(&files)).transpose()?;
         Receipt { written, warnings, ..Receipt::of_cluster(&definition, &[], store::Written::default()) }
@@ -72,7 +68,7 @@ impl Run for Fetch {
 
     fn context(&self) -> Context {
         let input = self.source.given().filter(|_| self.reference().is_none()).cloned();
-        Context { input, output: Some(self.output.clone()), format: self.format }
+        Context { input, output: Some(self.output.clone()), format: self.mode.format }
     }
 }
 
@@ -98,7 +94,7 @@ impl Fetch {
             let error = Error::new("it holds something else").hint("pass --force, which keeps a backup");
             return Err(error.within(input::name(&self.output)).into());
         }
-        let written = (!self.dry_run).then(|| store::write_file(&self.output, bytes.expose())).transpose()?;
+        let written = (!self.mode.dry_run).then(|| store::write_file(&self.output, bytes.expose())).transpose()?;
         if to_file { Receipt { written, ..Receipt::default() }.print(&self.context()) } else { Ok(Status::Fine) }
     }
 }

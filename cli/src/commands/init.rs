@@ -10,7 +10,7 @@ use aks_pki::{Error, Result, folder};
 use clap::Args;
 
 use super::{Outcome, Run};
-use crate::args::{CaArgs, Format, Global, KeyArgs};
+use crate::args::{CaArgs, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
 use crate::store::{self, Destination};
@@ -50,12 +50,8 @@ pub(crate) struct Init {
     keys: KeyArgs,
     #[command(flatten)]
     ca: CaArgs,
-    /// Show the plan and write nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// The form of the report
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    mode: Mode,
     #[command(flatten)]
     azure: AzureArgs,
 }
@@ -68,7 +64,7 @@ impl Run for Init {
         let given = self.input().map(|path| input::parse(&input::apimodel_path(path), ApiModel::parse)).transpose()?;
         let directory = self.directory(given.clone())?;
         let sources = self.sources()?;
-        let destination = (!self.dry_run).then(|| Destination::open(&directory)).transpose()?;
+        let destination = (!self.mode.dry_run).then(|| Destination::open(&directory)).transpose()?;
         let existing = input::folder(&directory)?;
         let model = match given {
             Some(model) => model,
@@ -109,7 +105,7 @@ impl Run for Init {
     }
 
     fn context(&self) -> Context {
-        Context { input: self.input().cloned(), output: self.output.clone(), format: self.format }
+        Context { input: self.input().cloned(), output: self.output.clone(), format: self.mode.format }
     }
 }
 

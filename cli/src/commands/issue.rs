@@ -9,7 +9,7 @@ use aks_pki::{Error, Period};
 use clap::{Args, ValueEnum};
 
 use super::{Outcome, Run};
-use crate::args::{self, CaArgs, Format, Global};
+use crate::args::{self, CaArgs, Global, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt, date};
 use crate::store::{self, Destination, Occupant, Written};
@@ -62,12 +62,8 @@ pub(crate) struct Issue {
     /// Replace existing files, keeping a backup
     #[arg(long)]
     force: bool,
-    /// Show what would be issued and write nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// The form of the report
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    mode: Mode,
     #[command(flatten)]
     azure: AzureArgs,
 }
@@ -87,7 +83,7 @@ enum KindName {
 impl Run for Issue {
     fn run(&self, global: &Global) -> Outcome {
         let order = self.order(global)?;
-        let (stem, output) = (order.file_stem()?, self.output.as_deref().filter(|_| !self.dry_run));
+        let (stem, output) = (order.file_stem()?, self.output.as_deref().filter(|_| !self.mode.dry_run));
         let destination = output.filter(|_| self.kind != KindName::User).map(Destination::open).transpose()?;
         let extensions: &[&str] = if self.request {
             &["csr", "key"]
@@ -115,7 +111,7 @@ impl Run for Issue {
         } else {
             let issued = terminal::with_progress(|progress| order.carry_out(progress))?;
             let certificate = issued.certificate;
-            let key = if self.dry_run && self.csr.is_none() {
+            let key = if self.mode.dry_run && self.csr.is_none() {
                 self.key_type.unwrap_or_default().kind()
             } else {
                 certificate.public_key().kind()
@@ -145,7 +141,7 @@ impl Run for Issue {
     }
 
     fn context(&self) -> Context {
-        Context { input: self.from.clone().or(self.ca.ca_cert.clone()), output: None, format: self.format }
+        Context { input: self.from.clone().or(self.ca.ca_cert.clone()), output: None, format: self.mode.format }
     }
 }
 
@@ -180,7 +176,7 @@ impl Issue {
                 .map(|path| input::parse(path, |bytes| Bundle::read_unlocked(bytes, &no_password)))
                 .transpose()?,
             // A dry run drops its key, so a quick one will do.
-            key_type: if self.dry_run { KeyType::P256 } else { self.key_type.unwrap_or_default() },
+            key_type: if self.mode.dry_run { KeyType::P256 } else { self.key_type.unwrap_or_default() },
             validity: self.validity,
             now,
         })

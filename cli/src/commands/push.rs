@@ -8,7 +8,7 @@ use aks_pki::reference::VaultId;
 use clap::Args;
 
 use super::{Outcome, Run};
-use crate::args::{ClusterArg, Format, Global};
+use crate::args::{ClusterArg, Global, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
 use crate::{Status, input, store, terminal};
@@ -29,12 +29,8 @@ pub(crate) struct Push {
     /// Add new versions even to the secrets of another CA
     #[arg(long)]
     force: bool,
-    /// Show the plan and store nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// The form of the report
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    mode: Mode,
     #[command(flatten)]
     azure: AzureArgs,
 }
@@ -45,7 +41,7 @@ For deploy, the vault must be enabled for template deployment.";
 impl Run for Push {
     fn run(&self, global: &Global) -> Outcome {
         let mut definition = input::definition(self.cluster.path()?)?;
-        let output = self.output.as_ref().filter(|_| !self.dry_run);
+        let output = self.output.as_ref().filter(|_| !self.mode.dry_run);
         // An output that cannot be written is better known before the vault changes.
         output.filter(|path| !input::is_stdin(path)).map(|path| store::occupant(path, &[])).transpose()?;
         self.azure.resolve(&mut definition, &Needs::profile(), global);
@@ -81,6 +77,6 @@ impl Run for Push {
     }
 
     fn context(&self) -> Context {
-        Context { input: self.cluster.given().cloned(), output: None, format: self.format }
+        Context { input: self.cluster.given().cloned(), output: None, format: self.mode.format }
     }
 }

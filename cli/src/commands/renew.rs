@@ -12,7 +12,7 @@ use aks_pki::{Error, Period, Result, folder};
 use clap::Args;
 
 use super::{Outcome, Run};
-use crate::args::{ClusterArg, Format, Global, KeyArgs};
+use crate::args::{ClusterArg, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
 use crate::store::{self, Destination, Written};
@@ -47,12 +47,8 @@ pub(crate) struct Renew {
     /// Write a cluster's folder here and leave TARGET alone
     #[arg(short, long, alias = "output-directory", value_name = "DIR")]
     output: Option<PathBuf>,
-    /// Show the plan and write nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// The form of the report
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    mode: Mode,
     #[command(flatten)]
     azure: AzureArgs,
 }
@@ -60,7 +56,7 @@ pub(crate) struct Renew {
 impl Run for Renew {
     fn run(&self, global: &Global) -> Outcome {
         let (target, directory) = (self.cluster.path()?, self.directory()?);
-        let destination = directory.as_deref().filter(|_| !self.dry_run).map(Destination::open).transpose()?;
+        let destination = directory.as_deref().filter(|_| !self.mode.dry_run).map(Destination::open).transpose()?;
         let before = input::apimodel(target)?;
         let mut model = before.clone();
         model.apply(&Overrides { names: self.san.clone(), ..Overrides::default() })?;
@@ -84,7 +80,7 @@ impl Run for Renew {
             new_key: self.new_key,
         };
         let plan = Plan::renew(definition, &renewal, self.keys.settings(global.issue_time()))?;
-        let mut receipt = if self.dry_run {
+        let mut receipt = if self.mode.dry_run {
             Receipt { warnings: plan.rehearse()?, ..Receipt::of_steps(&plan.steps) }
         } else {
             let mut done = terminal::with_progress(|progress| plan.carry_out(progress))?;
@@ -115,7 +111,11 @@ impl Run for Renew {
     }
 
     fn context(&self) -> Context {
-        Context { input: self.cluster.given().cloned(), output: self.directory().ok().flatten(), format: self.format }
+        Context {
+            input: self.cluster.given().cloned(),
+            output: self.directory().ok().flatten(),
+            format: self.mode.format,
+        }
     }
 }
 
@@ -127,7 +127,7 @@ impl Renew {
             && ["ca.crt", "apimodel.redacted.json"].iter().any(|name| target.with_file_name(name).exists());
         let folder = match &self.output {
             Some(output) => return Ok(Some(output.clone())),
-            None if input::is_stdin(target) && !self.dry_run => {
+            None if input::is_stdin(target) && !self.mode.dry_run => {
                 return Err(Error::new("standard input cannot be renewed in place").hint("give -o DIR"));
             }
             None if target.is_dir() => target.as_path(),

@@ -11,7 +11,7 @@ use aks_pki::profile::{Place, Role};
 use clap::Args;
 
 use super::{Outcome, Run};
-use crate::args::{CaArgs, ClusterArg, Format, Global, KeyArgs};
+use crate::args::{CaArgs, ClusterArg, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
 use crate::store::{Destination, Written};
@@ -35,12 +35,8 @@ pub(crate) struct RotateCa {
     keys: KeyArgs,
     #[command(flatten)]
     ca: CaArgs,
-    /// Show the plan and write nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// The form of the report
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    mode: Mode,
     #[command(flatten)]
     azure: AzureArgs,
 }
@@ -55,7 +51,7 @@ impl Run for RotateCa {
         let masters = definition.cluster().master_count();
         let rotation =
             Rotation::new(definition, self.ca.authority()?, self.new_key, self.keys.settings(global.issue_time()))?;
-        let mut receipt = match self.output.as_ref().filter(|_| !self.dry_run) {
+        let mut receipt = match self.output.as_ref().filter(|_| !self.mode.dry_run) {
             None => Receipt { warnings: rotation.rehearse()?, ..Receipt::of_steps(&rotation.plan.steps) },
             Some(directory) => {
                 let destination = Destination::open(directory)?;
@@ -83,7 +79,7 @@ impl Run for RotateCa {
     }
 
     fn context(&self) -> Context {
-        Context { input: self.cluster.given().cloned(), output: None, format: self.format }
+        Context { input: self.cluster.given().cloned(), output: None, format: self.mode.format }
     }
 }
 

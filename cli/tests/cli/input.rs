@@ -70,6 +70,8 @@ fn bad_input_is_named_and_not_quoted() {
     let whole = format!("{:#}", model());
     for (content, cause) in [
         (whole.trim_end_matches('}').into(), "line 37 column 0"),
+        (format!("// mine\n{whole}").into(), "broken JSON: expected value at line 1"),
+        (format!("# mine\n{whole}").into(), "broken JSON: expected value at line 1"),
         (whole.replace("planted-sp-value", "planted\\ud800").into(), "line 34"),
         (whole.encode_utf16().flat_map(u16::to_le_bytes).collect(), "byte order mark"),
         (with("masterProfile.DNSPREFIX", json!("planted")), "\"dnsPrefix\" and \"DNSPREFIX\""),

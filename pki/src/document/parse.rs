@@ -16,7 +16,8 @@ pub(crate) enum Syntax {
 }
 
 pub(crate) fn syntax_of(text: &str) -> Syntax {
-    if text.trim_start().starts_with(['{', '[']) { Syntax::Json } else { Syntax::Yaml }
+    // JSON under a comment or a Markdown fence is broken JSON, and is best reported as that.
+    if text.trim_start().starts_with(['{', '[', '/', '`']) { Syntax::Json } else { Syntax::Yaml }
 }
 
 /// The one document of a JSON text, or all those of a YAML text.
