@@ -3,9 +3,10 @@
 Usage: bench.py RELEASE_DIR [init] [renew] [verify] [fleet] [floors] [vault]
 
 Each figure is the mean wall time of whole processes. The two sides of a ratio take turns, so that both see the same
-machine. Peers come from PATH, and Microsoft's SDK from this interpreter.
+machine. Peers come from PATH, and Microsoft's SDK from this interpreter. Linux only.
 """
 
+import importlib.metadata
 import importlib.util
 import json
 import os
@@ -22,7 +23,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 RUNS = int(os.environ.get("RUNS", "30"))
-CORES = os.cpu_count() or 1
+CORES = len(os.sched_getaffinity(0))
 LATENCY = 0.05
 VAULT = "/subscriptions/s/resourceGroups/r/providers/Microsoft.KeyVault/vaults/kv1"
 SDK = Path(__file__).resolve().with_name("vault_sdk.py")
@@ -59,17 +60,21 @@ class Job:
         self.get_ready()
         arguments = shlex.split(self.command)
         start = time.perf_counter()
-        subprocess.run(arguments, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        return time.perf_counter() - start
+        result = subprocess.run(arguments, check=False, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        seconds = time.perf_counter() - start
+        if result.returncode:
+            sys.exit(f"{self.command[:200]}\n{result.stderr.decode()}")
+        return seconds
 
     def memory(self) -> str:
         """A child of this interpreter would be charged with the interpreter's own size, so GNU time starts it."""
         if not shutil.which("time"):
             return "memory needs GNU time"
         self.get_ready()
-        timed = ["time", "-o", "peak", "-f", "%M", *shlex.split(self.command)]
+        timed = ["time", "-o", "peak", "-f", "%M %P", *shlex.split(self.command)]
         subprocess.run(timed, check=True, capture_output=True)
-        return f"{int(Path('peak').read_text()) / 1024:.0f} MB"
+        kilobytes, cpu = Path("peak").read_text().split()
+        return f"{int(kilobytes) / 1024:.0f} MB, {cpu} CPU"
 
     def get_ready(self) -> None:
         if self.prepare:
@@ -77,7 +82,10 @@ class Job:
 
 
 def shell(line: str) -> str:
-    return subprocess.run(["bash", "-ec", line], check=True, capture_output=True, text=True).stdout
+    result = subprocess.run(["bash", "-ec", line], check=False, capture_output=True, text=True)
+    if result.returncode:
+        sys.exit(f"{line}\n{result.stderr}")
+    return result.stdout
 
 
 def spread(samples: list[float]) -> str:
@@ -117,14 +125,14 @@ def init() -> None:
 
 
 def renew() -> None:
-    if shutil.which("kubeadm"):
-        shell(f"rm -rf kubeadm; {kubeadm('RSA-4096', 'init phase certs all')}")
-    # kubeadm would also renew the kubeconfigs under /etc/kubernetes.
+    peers = {}
     if Path("/etc/kubernetes").exists():
-        print("renew: skipped, as this machine has an /etc/kubernetes")
-        return
-    peer = Job(kubeadm("RSA-4096", "certs renew all") + " --kubeconfig absent")
-    compare("renew --all, RSA-4096", Job("pki renew out --all", "rm -rf out; cp -a cluster out"), {"kubeadm": peer})
+        print("kubeadm: skipped, as it would also renew the kubeconfigs in this machine's /etc/kubernetes")
+    else:
+        peers["kubeadm"] = Job(kubeadm("RSA-4096", "certs renew all") + " --kubeconfig absent")
+        if shutil.which("kubeadm"):
+            shell(f"rm -rf kubeadm; {kubeadm('RSA-4096', 'init phase certs all')}")
+    compare("renew --all, RSA-4096", Job("pki renew out --all", "rm -rf out; cp -a cluster out"), peers)
 
 
 def verify() -> None:
@@ -152,6 +160,8 @@ def fleet() -> None:
     for size in (100, 1000):
         for number in range(size):
             shutil.copytree("cluster", f"fleet{size}/{number}")
+            # So that no two clusters have a certificate in common.
+            shell(f"pki renew fleet{size}/{number} --only ca --all; rm -r fleet{size}/{number}/.backup")
         for command in ("verify", "inspect"):
             compare(f"{command}, {size} RSA-4096 clusters", Job(f"pki {command} fleet{size}"), {}, max(2, RUNS // 6))
 
@@ -222,6 +232,7 @@ def vault() -> None:
         # Another prefix each time, so that all 18 secrets are new.
         other = 'rm -rf out; pki init model.json -o out --key-type p256 --dns-prefix "b$RANDOM$RANDOM"'
         push = Job(f"pki push out --vault {VAULT} -o out/refs.json {cloud}", other)
+        # Metadata, token, the present values, the writes and the read-back: each needs the one before.
         against_floor("push, 18 secrets", push, 5 * LATENCY + durable_write_seconds(1))
         del os.environ["HTTPS_PROXY"]
 
@@ -233,6 +244,15 @@ def has_sdk() -> bool:
         return False
 
 
+def describe_machine() -> None:
+    print(f"{CORES} cores,{shell('grep -m1 name /proc/cpuinfo | cut -d: -f2').rstrip()}")
+    for command in ("aks-engine version", "kubeadm version -o short", "openssl version"):
+        if shutil.which(command.split()[0]):
+            print(f"{command}: {' '.join(shell(command).split())}")
+    if has_sdk():
+        print(f"azure-keyvault-secrets: {importlib.metadata.version('azure-keyvault-secrets')}")
+
+
 def main(release: str, *chosen: str) -> None:
     known: dict[str, Callable[[], None]] = {each.__name__: each for each in (init, renew, verify, fleet, floors, vault)}
     binaries = Path(release).resolve()
@@ -242,6 +262,7 @@ def main(release: str, *chosen: str) -> None:
     # Beside the binaries, because the system's temporary folder may be in memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(dir=binaries) as work:
         os.chdir(work)
+        describe_machine()
         Path("model.json").write_text(json.dumps(MODEL))
         shell("pki init model.json -o cluster")
         for name in chosen or known:

@@ -9,7 +9,8 @@ use clap::{Args, Parser, ValueEnum};
 use jiff::Timestamp;
 
 use crate::commands::Command;
-use crate::input::{self, Passwords};
+use crate::files;
+use crate::input::Passwords;
 
 /// Certificates for Kubernetes clusters that an aks-engine apimodel defines
 #[derive(Parser)]
@@ -141,7 +142,7 @@ pub(crate) struct CaArgs {
 
 impl CaArgs {
     pub(crate) fn bundle(&self) -> Result<Option<Bundle>> {
-        let read = |path: &PathBuf| input::parse(path, |bytes| Bundle::read(bytes, &|| self.passwords.get()));
+        let read = |path: &PathBuf| files::parse(path, |bytes| Bundle::read(bytes, &|| self.passwords.get()));
         let Some(mut bundle) = self.ca_cert.as_ref().map(read).transpose()? else { return Ok(None) };
         bundle.extend(self.ca_key.as_ref().map(read).transpose()?.unwrap_or_default());
         Ok(Some(bundle))

@@ -16,7 +16,7 @@ use jiff::Timestamp;
 
 use crate::args::Global;
 use crate::input::{self, Passwords, variable};
-use crate::{mask, terminal};
+use crate::{files, mask, terminal};
 
 #[derive(Args)]
 #[command(next_help_heading = "Key Vault and network")]
@@ -145,14 +145,14 @@ fn chosen_cloud(cloud: &str) -> Result<CloudChoice> {
     match CloudChoice::named(cloud) {
         Some(named) => Ok(named),
         None if cloud.contains("://") => CloudChoice::from_portal(cloud),
-        None if Path::new(cloud).exists() => input::parse(Path::new(cloud), CloudChoice::from_environment),
+        None if Path::new(cloud).exists() => files::parse(Path::new(cloud), CloudChoice::from_environment),
         None => Err(Error::new("expected public, usgovernment, china, a portal URL, or a JSON file that exists")),
     }
 }
 
 fn standard_proof() -> Result<Option<Proof>> {
     let file = |name: &str| {
-        variable(name).map(|path| input::read(Path::new(&path)).map_err(|error| error.within(name))).transpose()
+        variable(name).map(|path| files::read(Path::new(&path)).map_err(|error| error.within(name))).transpose()
     };
     Ok(if let Some(secret) = variable("AZURE_CLIENT_SECRET") {
         Some(Proof::Secret(secret.trim_end_matches(['\r', '\n']).into()))
@@ -201,9 +201,6 @@ impl Observer for Log {
     }
 
     fn fetched(&self, value: &Secret) {
-        static SAID: std::sync::Once = std::sync::Once::new();
-        if let Err(error) = mask::register(value) {
-            SAID.call_once(|| terminal::note(format!("Note: {error}.")));
-        }
+        mask::offer(value);
     }
 }

@@ -1,7 +1,7 @@
-//! Reading files, standard input and passwords.
+//! Reading clusters, roots, variables and passwords.
 
 use std::fs;
-use std::io::{IsTerminal, Read};
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -9,48 +9,11 @@ use aks_pki::apimodel::ApiModel;
 use aks_pki::definition::Definition;
 use aks_pki::folder::{self, Folder};
 use aks_pki::x509::{Bundle, Certificate};
-use aks_pki::{Error, Result, Secret, SecretBytes, limits, text};
+use aks_pki::{Error, Result, Secret, text};
 use clap::Args;
 
-use crate::store;
-
-pub(crate) fn is_stdin(path: &Path) -> bool {
-    path == Path::new("-")
-}
-
-/// A file's name for messages.
-pub(crate) fn name(path: &Path) -> String {
-    if is_stdin(path) { "standard input".to_owned() } else { path.to_string_lossy().into_owned() }
-}
-
-/// The content of a file or of standard input. The error does not name it.
-pub(crate) fn read(path: &Path) -> Result<SecretBytes> {
-    let read = || {
-        let (source, length): (Box<dyn Read>, u64) = if is_stdin(path) {
-            (Box::new(std::io::stdin().lock()), 0)
-        } else {
-            let file = store::open_to_read(path)?;
-            let length = file.metadata()?.len();
-            (Box::new(file), length)
-        };
-        // Room for all of it, so that growing leaves no copy behind.
-        let mut bytes = Vec::with_capacity(length.min(limits::FILE_BYTES) as usize + 1);
-        if length <= limits::FILE_BYTES {
-            source.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
-        }
-        std::io::Result::Ok((length.max(bytes.len() as u64), Secret::new(bytes)))
-    };
-    match read() {
-        Ok((..=limits::FILE_BYTES, bytes)) => Ok(bytes),
-        Ok(_) => Err(Error::new(format!("it is past the limit of {} MiB", limits::FILE_BYTES >> 20))),
-        Err(error) => Err(Error::new(format!("cannot read it: {error}")).hint("check the path and its permissions")),
-    }
-}
-
-/// Reads a file and parses it, naming it in any error.
-pub(crate) fn parse<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-    read(path).and_then(|bytes| parse(bytes.expose())).map_err(|error| error.within(name(path)))
-}
+use crate::files::{name, parse, read};
+use crate::{store, tree};
 
 /// The apimodel's file for a TARGET.
 pub(crate) fn apimodel_path(target: &Path) -> PathBuf {
@@ -106,9 +69,9 @@ pub(crate) fn certificates(paths: &[PathBuf], passwords: &Passwords) -> Result<V
             continue;
         }
         let before = all.len();
-        for file in crate::walk::files_under(path)? {
+        for file in tree::files_under(path)? {
             match in_file(&file) {
-                Err(error) if crate::walk::is_named_like_certificate(&file) => return Err(error),
+                Err(error) if tree::is_named_like_certificate(&file) => return Err(error),
                 found => all.extend(found.unwrap_or_default()),
             }
         }

@@ -3,11 +3,14 @@
 mod args;
 mod azure;
 mod commands;
+mod files;
 mod input;
 mod mask;
 mod report;
 mod store;
+mod system;
 mod terminal;
+mod tree;
 mod walk;
 
 use std::process::ExitCode;

@@ -6,6 +6,14 @@ use aks_pki::{Error, Result, Secret, text};
 
 use crate::input::variable;
 
+/// As [`register`], for secrets that we print nowhere. A failure is said once, and stops nothing.
+pub(crate) fn offer(value: &Secret) {
+    static SAID: std::sync::Once = std::sync::Once::new();
+    if let Err(error) = register(value) {
+        SAID.call_once(|| crate::terminal::note(format!("Note: {error}.")));
+    }
+}
+
 /// Asks the runner, if there is one, to mask `value`, each of its lines, and the lines of any key that it encodes.
 ///
 /// The command holds the secret, so it goes only to a standard error that can be the runner's own pipe.

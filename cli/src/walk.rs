@@ -1,19 +1,20 @@
 //! Turning the targets of `verify` and `inspect` into things to look at, and loading each.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use aks_pki::check::{Code, Finding};
 use aks_pki::definition::Definition;
 use aks_pki::folder;
 use aks_pki::net::Endpoint;
+use aks_pki::profile::Profile;
 use aks_pki::target::{self, Holding, Target};
 use aks_pki::{Error, Result};
 use rayon::prelude::*;
-use walkdir::WalkDir;
 
-use crate::input::{self, Passwords};
-use crate::store;
+use crate::files;
+use crate::input::Passwords;
+use crate::tree::{entries, has_extension, is_named_like_certificate};
 
 pub(crate) struct Item {
     path: PathBuf,
@@ -23,10 +24,11 @@ pub(crate) struct Item {
 enum Kind {
     Endpoint(Endpoint),
     ClusterFolder,
+    NodeFolder,
     /// Named by the user, so it must hold something to check.
     Named,
     InTree,
-    /// In a copy of a node's certificate folder.
+    /// In a copy of a node's certificate folder, without a role.
     OnNode,
     /// In or below a cluster's folder, without being part of it.
     BesideCluster,
@@ -37,6 +39,7 @@ pub(crate) enum Loaded {
     Endpoint(Endpoint),
     /// With its folder, if it is one.
     Cluster(Box<Definition>, Option<PathBuf>),
+    Node(Profile),
     Chains(Vec<Holding>),
     Skipped,
     Failed(Box<Finding>),
@@ -86,14 +89,16 @@ fn expand(target: &Path) -> Vec<Item> {
             cluster.filter(|cluster| directory.starts_with(cluster))
         };
         items.extend(has(folder::APIMODEL).then(|| Item { path: directory.clone(), kind: Kind::ClusterFolder }));
-        let is_node = !has(folder::APIMODEL) && target::is_node_folder(has);
+        let is_node = !has(folder::APIMODEL) && target::is_node_folder(has, &|name| files::read(&directory.join(name)));
+        items.extend(is_node.then(|| Item { path: directory.clone(), kind: Kind::NodeFolder }));
         for path in names.iter().map(|name| directory.join(name)) {
             let within = cluster
                 .and_then(|cluster| path.strip_prefix(cluster).ok()?.to_str())
                 .map(|within| within.replace('\\', "/"));
             let kind = match within {
                 Some(within) if folder::is_own_file(&within) => continue,
-                _ if is_node && has_extension(&path, &["key"]) || path.ends_with("apimodel.redacted.json") => continue,
+                _ if path.ends_with("apimodel.redacted.json") => continue,
+                _ if is_node && (has_extension(&path, &["key"]) || has_role(&path)) => continue,
                 _ if is_node => Kind::OnNode,
                 Some(_) => Kind::BesideCluster,
                 None => Kind::InTree,
@@ -104,57 +109,26 @@ fn expand(target: &Path) -> Vec<Item> {
     items
 }
 
-/// The regular files below `directory`. Links are followed, each to its target once; pipes and devices are passed over.
-fn entries(directory: &Path) -> impl Iterator<Item = Result<PathBuf, (PathBuf, Error)>> {
-    let mut entered = HashSet::new();
-    let is_wanted = move |entry: &walkdir::DirEntry| {
-        let is_ours =
-            entry.depth() > 0 && [store::BACKUP, store::STAGING, ".git"].iter().any(|name| entry.file_name() == *name);
-        let is_repeat =
-            entry.file_type().is_dir() && entry.path_is_symlink() && !entered.insert(entry.path().canonicalize().ok());
-        !is_ours && !is_repeat
-    };
-    let walk = WalkDir::new(directory).follow_links(true).into_iter().filter_entry(is_wanted);
-    walk.filter_map(move |entry| match entry {
-        Ok(entry) if entry.file_name() == store::READY && !entry.path().with_file_name(folder::APIMODEL).exists() => {
-            let error = Error::new("a write to this folder was interrupted").hint("run the interrupted command again");
-            Some(Err((entry.path().parent()?.to_owned(), error)))
-        }
-        Ok(entry) => (entry.file_type().is_file() && !entry.path().iter().any(|part| part == store::READY))
-            .then(|| Ok(entry.into_path())),
-        Err(error) if error.loop_ancestor().is_some() => None,
-        Err(error) => {
-            let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
-            Some(Err((error.path().unwrap_or(directory).to_owned(), Error::new(format!("cannot read it: {cause}")))))
-        }
-    })
-}
-
-/// The files below `directory`, in order.
-pub(crate) fn files_under(directory: &Path) -> Result<BTreeSet<PathBuf>> {
-    entries(directory).map(|entry| entry.map_err(|(path, error)| error.within(input::name(&path)))).collect()
-}
-
-fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
-}
-
-/// Content decides what a file is. The name only decides whether one that cannot be read is worth a finding.
-pub(crate) fn is_named_like_certificate(path: &Path) -> bool {
-    has_extension(path, &["crt", "cer", "pfx", "p12", "p7b"])
+fn has_role(path: &Path) -> bool {
+    path.file_name().and_then(|name| folder::place_of(name.to_str()?)).is_some()
 }
 
 impl Item {
     fn name(&self) -> String {
-        if let Kind::Endpoint(endpoint) = &self.kind { endpoint.to_string() } else { input::name(&self.path) }
+        if let Kind::Endpoint(endpoint) = &self.kind { endpoint.to_string() } else { files::name(&self.path) }
     }
 
     fn load(&self, passwords: &Passwords, beside_clusters: bool) -> Loaded {
         let loaded = match &self.kind {
             Kind::Endpoint(endpoint) => Ok(Loaded::Endpoint(endpoint.clone())),
             Kind::Failed(error) => Err(error.clone()),
+            Kind::NodeFolder => {
+                let read =
+                    |name: &str| Some(self.path.join(name)).filter(|file| file.exists()).map(|file| files::read(&file));
+                Ok(Loaded::Node(Profile::on_node(read)))
+            }
             Kind::ClusterFolder => {
-                let model = input::read(&self.path.join(folder::APIMODEL))
+                let model = files::read(&self.path.join(folder::APIMODEL))
                     .and_then(|bytes| aks_pki::apimodel::ApiModel::parse(bytes.expose()));
                 return match model.and_then(Definition::new) {
                     Ok(definition) => Loaded::Cluster(Box::new(definition), Some(self.path.clone())),
@@ -176,14 +150,14 @@ impl Item {
         let path = &self.path;
         let must_count = matches!(self.kind, Kind::Named) || is_named_like_certificate(path);
         let is_large = || path.metadata().is_ok_and(|metadata| metadata.len() > aks_pki::limits::FILE_BYTES);
-        let bytes = match input::read(path) {
+        let bytes = match files::read(path) {
             Err(_) if !must_count && !has_extension(path, &["pem", "json"]) && is_large() => {
                 return Ok(Loaded::Skipped);
             }
             other => other?,
         };
         let sibling = |name: &str| {
-            input::read(&path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new(".")).join(name))
+            files::read(&path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new(".")).join(name))
         };
         let is_relevant = || target::seems_relevant(bytes.expose());
         match Target::read(bytes.expose(), &|| passwords.get(), &sibling) {
@@ -192,7 +166,7 @@ impl Item {
                 if let (Kind::OnNode, [holding @ Holding { field: None, .. }]) = (&self.kind, holdings.as_mut_slice()) {
                     holding.on_node(&path.file_name().unwrap_or_default().to_string_lossy(), &sibling)?;
                     let key = path.with_extension("key");
-                    key.is_file().then(|| input::parse(&key, |bytes| holding.add_key(bytes))).transpose()?;
+                    key.is_file().then(|| files::parse(&key, |bytes| holding.add_key(bytes))).transpose()?;
                 }
                 Ok(Loaded::Chains(holdings))
             }

@@ -38,23 +38,33 @@ pub enum Kind {
 pub struct Signer {
     authority: Authority,
     cluster: Option<Cluster>,
-    bridge: Option<Certificate>,
-}
-
-impl From<Authority> for Signer {
-    fn from(authority: Authority) -> Self {
-        Self { authority, cluster: None, bridge: None }
-    }
+    /// What a peer needs to get from a new certificate to a root that it trusts.
+    links: Vec<Certificate>,
 }
 
 impl Signer {
+    /// The CA in a user's files, with any intermediates above it.
+    pub fn of_bundle(bundle: &Bundle) -> Result<Self> {
+        let authority = Authority::from_bundle(bundle)?;
+        let above = bundle
+            .certificates
+            .iter()
+            .filter(|other| other.is_ca() && other.public_key() != authority.key.public_key());
+        let links =
+            [&authority.certificate].into_iter().chain(above).filter(|link| !link.is_self_signed()).cloned().collect();
+        Ok(Self { authority, cluster: None, links })
+    }
+
     /// A cluster's CA. Nothing else of the cluster is read from a vault.
     pub fn of_cluster(mut definition: Definition, vaults: VaultSource<'_>, now: Timestamp) -> Result<Self, Stop> {
         let needs = Needs::places(Role::Ca.places());
         definition.resolve(&needs, vaults, now);
         Stop::unless_sound(Checker::plain(now).needed(&definition, &needs))?;
         let authority = definition.profile.authority().ok_or_else(|| Error::new("the profile has no CA"))?;
-        Ok(Self { authority, bridge: definition.profile.bridge().cloned(), cluster: Some(definition.cluster) })
+        definition.profile.refuse_first_stage()?;
+        let own = Some(&authority.certificate).filter(|ca| !ca.is_self_signed());
+        let links = definition.profile.bridge().or(own).into_iter().cloned().collect();
+        Ok(Self { authority, links, cluster: Some(definition.cluster) })
     }
 }
 
@@ -88,6 +98,8 @@ pub struct Issued {
     pub files: Vec<File>,
     /// What is worth knowing about it or its CA.
     pub warnings: Vec<Finding>,
+    /// Whether it ends earlier than was wanted, with its CA.
+    pub is_cut_short: bool,
 }
 
 impl Order {
@@ -134,10 +146,8 @@ impl Order {
         let warnings = self.check(&certificate, ca)?;
         let key = key.map(|key| key.to_pem()).transpose()?;
         let key_file = format!("{stem}.key");
-        // A peer that trusts only the CA above ours needs the link to it from us.
-        let link =
-            self.signer.as_ref().and_then(|signer| signer.bridge.as_ref()).or((!ca.is_self_signed()).then_some(ca));
-        let chain: String = [&certificate].into_iter().chain(link).map(Certificate::to_pem).collect();
+        let links = self.signer.iter().flat_map(|signer| &signer.links);
+        let chain: String = [&certificate].into_iter().chain(links).map(Certificate::to_pem).collect();
         let files = if let Some(server) = server {
             let cluster = self.cluster().map_or("kubernetes", Cluster::dns_prefix);
             let key = key.as_ref().map_or(Key::File(&key_file), Key::Inline);
@@ -150,7 +160,8 @@ impl Order {
                 .chain(key.map(|key| File::secret(key_file, key)))
                 .collect()
         };
-        Ok(Issued { certificate, files, warnings })
+        let is_cut_short = certificate.not_after().as_second() + 86_400 < template.not_after().as_second();
+        Ok(Issued { certificate, files, warnings, is_cut_short })
     }
 
     /// `NAME.key` and `NAME.csr`, for another CA to sign an intermediate.

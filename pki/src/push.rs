@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::apimodel::{OtherKind, Value};
 use crate::azure::{Stored, VALUE_CHARACTERS, Vaults};
-use crate::check::{self, Checker, Code, Finding, Stop, vault_findings};
+use crate::check::{self, Checker, Code, Finding, Severity, Stop, vault_findings};
 use crate::definition::{Definition, Needs};
 use crate::profile::{Part, Place, Profile, Role, Slot};
 use crate::reference::{Cause, Failure, Reference, SecretId, VaultId};
@@ -55,6 +55,8 @@ pub struct Push {
     /// What is worth knowing about the cluster.
     pub warnings: Vec<Finding>,
     definition: Definition,
+    /// Where this cluster's CA certificate would be in the vault.
+    ca_name: Reference,
 }
 
 impl Push {
@@ -63,7 +65,10 @@ impl Push {
         let mut findings = Checker::plain(at).needed(&definition, &Needs::profile());
         let is_pushed =
             |finding: &Finding| definition.others.iter().any(|other| Some(&other.field) == finding.field.as_ref());
-        findings.extend(check::secret_findings(&definition).into_iter().filter(is_pushed));
+        let settings = check::secret_findings(&definition).into_iter();
+        findings.extend(
+            settings.map(|finding| if is_pushed(&finding) { finding } else { finding.severity(Severity::Warning) }),
+        );
         let warnings = Stop::unless_sound(findings)?;
         let mut entries = Vec::new();
         let mut add = |holder, field: String, name: String, value: Secret| {
@@ -72,8 +77,7 @@ impl Push {
                     Error::new(format!("it is past Key Vault's limit of {VALUE_CHARACTERS} characters")).within(field)
                 );
             }
-            let reference =
-                Reference::new(vault.clone(), &format!("{}-{name}", definition.cluster.dns_prefix()), None)?;
+            let reference = name_in(vault, &definition, &name)?;
             entries.push(Entry { field, state: State::New, holder, reference, value });
             Ok(())
         };
@@ -92,7 +96,8 @@ impl Push {
                 add(Holder::Other(other.kind.clone()), other.field.clone(), name, value.clone())
             })?;
         }
-        Ok(Self { entries, warnings, definition })
+        let ca_name = name_in(vault, &definition, &Role::Ca.certificate().parameter())?;
+        Ok(Self { entries, warnings, definition, ca_name })
     }
 
     /// The findings for a vault that could not be signed in to.
@@ -106,8 +111,17 @@ impl Push {
 
     /// Learns what the vault holds. Unless `force` is given, it refuses to supersede the secrets of another CA.
     pub fn compare(&mut self, vaults: &Vaults, force: bool, at: Timestamp) -> Result<(), Stop> {
-        let results = vaults.get_all(&self.entries.iter().map(|entry| &entry.reference.secret).collect::<Vec<_>>());
+        if !force {
+            Stop::unless_sound(self.keys_from_other_vaults())?;
+        }
+        let names = self.entries.iter().map(|entry| &entry.reference).chain([&self.ca_name]);
+        let mut results = vaults.get_all(&names.map(|reference| &reference.secret).collect::<Vec<_>>());
         let (mut failures, mut theirs) = (Vec::new(), Profile::default());
+        // It shows whose the names are, even when our own CA lives elsewhere.
+        if let Some(Ok(stored)) = results.pop().filter(|_| !self.entries.is_empty()) {
+            let place = Role::Ca.certificate();
+            theirs.set(place, Slot::from(self.ca_name.clone()).with_stored(&stored.value, place));
+        }
         for (entry, result) in self.entries.iter_mut().zip(results) {
             match result {
                 Ok(stored) => {
@@ -138,6 +152,22 @@ impl Push {
             ])),
             _ => Ok(()),
         }
+    }
+
+    /// Another vault may have stricter access than this one, so its keys are not copied unasked.
+    fn keys_from_other_vaults(&self) -> Vec<Finding> {
+        let copied = |entry: &Entry| {
+            let Holder::Profile(place @ Place { part: Part::Key, .. }) = entry.holder else { return None };
+            let source = &self.definition.profile.slot(place).reference.as_ref()?.secret;
+            let message = format!(
+                "{source} is in a form that ARM would break, and storing it anew would copy the key to another vault"
+            );
+            let finding =
+                Finding::new(Code::SecretEncoding, message, self.definition.profile.material(place)?.undeliverable?);
+            (!source.vault.eq_ignore_ascii_case(&entry.reference.secret.vault))
+                .then(|| finding.next("pass --force to copy it, or push to its own vault").at(place))
+        };
+        self.entries.iter().filter_map(copied).collect()
     }
 
     fn sign_of_another_ca(&self, theirs: &Profile, at: Timestamp) -> Option<Place> {
@@ -179,6 +209,10 @@ impl Push {
         }
         Ok((model.to_json()?, model.redacted()?.1))
     }
+}
+
+fn name_in(vault: &VaultId, definition: &Definition, name: &str) -> Result<Reference> {
+    Reference::new(vault.clone(), &format!("{}-{name}", definition.cluster.dns_prefix()), None)
 }
 
 /// Pins each entry to the version in its reply, which must hold the entry's value.

@@ -4,7 +4,7 @@ use crate::apimodel::ApiModel;
 use crate::document::{self, Node, Syntax};
 pub use crate::manifest::kubeconfig::Load;
 use crate::manifest::{kubeconfig, secret};
-use crate::profile::{Place, Role};
+use crate::profile::Role;
 use crate::x509::{Bundle, Certificate, Password, PrivateKey, Purpose, chain_ends, no_password};
 use crate::{Result, text};
 
@@ -44,12 +44,17 @@ impl Holding {
         Self { certificates, leaf_is_first: true, ..Self::default() }
     }
 
+    /// Its certificates and the issuers that came with them.
+    pub fn with_issuers(&self) -> Vec<Certificate> {
+        [&self.certificates[..], &self.neighbours].concat()
+    }
+
     /// The certificates that it exists to present.
-    pub fn ends(&self) -> Vec<&Certificate> {
+    pub(crate) fn ends(&self) -> Vec<&Certificate> {
         if self.leaf_is_first { self.certificates.iter().take(1).collect() } else { chain_ends(&self.certificates) }
     }
 
-    /// Adds what the other files in a copy of a node's certificate folder say about this one.
+    /// Adds what the other files in a copy of a node's certificate folder say about one that has no role.
     pub fn on_node(&mut self, file_name: &str, sibling: Load<'_>) -> Result<()> {
         let stem = file_name.strip_suffix(".crt").unwrap_or(file_name);
         let root = match stem {
@@ -61,15 +66,12 @@ impl Holding {
         self.trusts_neighbours = true;
         let roots = sibling(root).and_then(|bytes| Bundle::read_certificates(bytes.expose(), &no_password));
         self.neighbours = roots.map_err(|error| error.within(format!("its CA, {root}")))?;
-        if let Some(role) = Role::all(Place::MOST_MASTERS).find(|role| role.to_string() == stem) {
-            (self.purposes, self.leaf_is_first) = (role.description().purposes, true);
-        }
         Ok(())
     }
 
     /// Adds the key that must match.
     pub fn add_key(&mut self, bytes: &[u8]) -> Result<()> {
-        let keys = Bundle::read(bytes, &no_password)?.keys;
+        let keys = Bundle::read_exact(bytes)?.keys;
         if keys.is_empty() {
             return Err(crate::Error::new("it holds no private key"));
         }
@@ -79,13 +81,27 @@ impl Holding {
 }
 
 /// Whether the files of a folder make it a copy of a node's `/etc/kubernetes/certs`.
-pub fn is_node_folder(has_file: impl Fn(&str) -> bool) -> bool {
-    has_file("ca.crt") && Role::all(1).skip(1).any(|role| has_file(&role.certificate().file_name()))
+pub fn is_node_folder(has_file: impl Fn(&str) -> bool, load: Load<'_>) -> bool {
+    let mut telling =
+        Role::all(1).filter(|role| ![Role::Ca, Role::Client].contains(role)).map(|role| role.certificate().file_name());
+    // Many folders have a ca.crt and a client.crt. An agent's has aks-engine's subject in it.
+    let is_agent = || {
+        let client = load("client.crt").and_then(|bytes| Bundle::read_certificates(bytes.expose(), &no_password));
+        client.is_ok_and(|chain| {
+            chain[0].subject().organizations().iter().any(|group| group == crate::profile::ADMIN_GROUP)
+        })
+    };
+    has_file("ca.crt")
+        && (telling.any(|name| has_file(&name))
+            || has_file("kubeletserver.crt")
+            || has_file("client.crt") && is_agent())
 }
 
 /// Whether a file that cannot be parsed seems to be one of the documents that carry certificates.
 pub fn seems_relevant(bytes: &[u8]) -> bool {
-    const SIGNS: [&str; 8] = [
+    const SIGNS: [&str; 10] = [
+        "clusters:",
+        "kind: secret",
         "-----begin ",
         "masterprofile",
         "certificateprofile",
@@ -169,7 +185,10 @@ fn in_secret(secret: &secret::SecretManifest) -> Result<Vec<Holding>> {
     for (name, bytes) in secret.certificate_entries() {
         let field = format!("{}/{name}", secret.name);
         let read = || {
-            let certificates = if name.ends_with(".crt") {
+            let certificates = if name == "tls.crt" {
+                secret.key_for(name).ok_or_else(|| crate::Error::new("there is no tls.key beside it"))?;
+                Bundle::read_exact_certificates(bytes.expose())?
+            } else if name.ends_with(".crt") {
                 Bundle::read_certificates(bytes.expose(), &no_password)?
             } else {
                 Bundle::read_unlocked(bytes.expose(), &no_password)?.certificates

@@ -14,7 +14,7 @@ use crate::args::{ClusterArg, Global, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
 use crate::store::{self, Destination, Occupant};
-use crate::{Status, input};
+use crate::{Status, files, input, mask};
 
 #[derive(Args)]
 #[command(mut_arg("target", |target| target.help("An apimodel, or one secret's resource ID or URL")), after_help = "\
@@ -89,10 +89,13 @@ impl Fetch {
                 .ok_or_else(|| Error::new(format!("{secret} is not base64")).hint("leave out --decode"))?,
             false => value.into(),
         };
-        let to_file = !input::is_stdin(&self.output);
+        if let (true, Ok(decoded)) = (self.decode, text::decode(bytes.expose())) {
+            mask::offer(&decoded);
+        }
+        let to_file = !files::is_stdin(&self.output);
         if to_file && !self.force && store::occupant(&self.output, bytes.expose())? == Occupant::Different {
             let error = Error::new("it holds something else").hint("pass --force, which keeps a backup");
-            return Err(error.within(input::name(&self.output)).into());
+            return Err(error.within(files::name(&self.output)).into());
         }
         let written = (!self.mode.dry_run).then(|| store::write_file(&self.output, bytes.expose())).transpose()?;
         if to_file { Receipt { written, ..Receipt::default() }.print(&self.context()) } else { Ok(Status::Fine) }

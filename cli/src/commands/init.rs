@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use aks_pki::apimodel::{ApiModel, Overrides};
 use aks_pki::plan::{Gathering, Plan, Source};
-use aks_pki::profile::Role;
-use aks_pki::x509::{KeyKind, Name};
+use aks_pki::x509::Name;
 use aks_pki::{Error, Result, folder};
 use clap::Args;
 
@@ -14,7 +13,7 @@ use crate::args::{CaArgs, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
 use crate::store::{self, Destination};
-use crate::{input, terminal, walk};
+use crate::{files, input, terminal, tree};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -61,7 +60,7 @@ If it signs for anything else, use a dedicated intermediate instead: `pki issue 
 
 impl Run for Init {
     fn run(&self, global: &Global) -> Outcome {
-        let given = self.input().map(|path| input::parse(&input::apimodel_path(path), ApiModel::parse)).transpose()?;
+        let given = self.input().map(|path| files::parse(&input::apimodel_path(path), ApiModel::parse)).transpose()?;
         let directory = self.directory(given.clone())?;
         let sources = self.sources()?;
         let destination = (!self.mode.dry_run).then(|| Destination::open(&directory)).transpose()?;
@@ -70,37 +69,31 @@ impl Run for Init {
             Some(model) => model,
             None => existing
                 .apimodel()
-                .map_err(|error| error.within(input::name(&directory)))?
+                .map_err(|error| error.within(files::name(&directory)))?
                 .unwrap_or_else(ApiModel::starter),
         };
         let now = global.issue_time();
-        let Gathering { definition, mut notes } =
+        let Gathering { definition, mut notes, is_recovery } =
             Gathering::new(self.shaped(model)?, sources, &existing, &self.azure.source(global), now)?;
-        let plan = Plan::fill(definition, self.keys.settings(now))?;
-        notes.extend(plan.notes.iter().cloned().chain(self.ca.ca_cert.as_ref().map(|_| OWN_CA.to_owned())));
+        let plan = if is_recovery { Plan::recover } else { Plan::fill }(definition, self.keys.settings(now))?;
+        notes.extend(plan.notes().into_iter().chain(self.ca.ca_cert.as_ref().map(|_| OWN_CA.to_owned())));
         let Some(destination) = destination else {
-            return Receipt { warnings: plan.rehearse()?, notes, ..Receipt::of_steps(&plan.steps) }
+            return Receipt { warnings: plan.rehearse()?, notes, ..Receipt::of_steps(plan.steps()) }
                 .print(&self.context());
         };
         let done = terminal::with_progress(|progress| plan.carry_out(progress))?;
         let written = destination.write(&existing.updates(&done.definition)?)?;
-        let profile = done.definition.profile();
-        if plan.changes_anything()
-            && profile.certificate(Role::Ca).is_some_and(|ca| !matches!(ca.public_key().kind(), KeyKind::Rsa(_)))
-        {
-            notes.push(
-                "aks-engine cannot itself sign with this CA, so run `pki renew` before it needs a new certificate."
-                    .to_owned(),
-            );
-        }
         if done.definition.has_references() {
             notes.push(
                 "Keys that live in Key Vault were not written to disk. `pki push` stores the others there too."
                     .to_owned(),
             );
         }
-        let next = Some(format!("aks-engine deploy -m {}", terminal::shell_word(&directory.join(folder::APIMODEL))));
-        Receipt { notes, next, warnings: done.warnings, ..Receipt::of_cluster(&done.definition, &plan.steps, written) }
+        let next = Some(match is_recovery {
+            true => format!("pki verify {}", terminal::shell_word(&directory)),
+            false => format!("aks-engine deploy -m {}", terminal::shell_word(&directory.join(folder::APIMODEL))),
+        });
+        Receipt { notes, next, warnings: done.warnings, ..Receipt::of_cluster(&done.definition, plan.steps(), written) }
             .print(&self.context())
     }
 
@@ -132,27 +125,21 @@ impl Init {
     fn sources(&self) -> Result<Vec<Source>> {
         let mut sources = Vec::from_iter(self.ca.authority()?.map(Source::authority).transpose()?);
         for path in &self.from {
-            let file_name = |file: &Path| {
-                file.file_name()
-                    .unwrap_or_default()
-                    .to_string_lossy()
-                    .to_lowercase()
-                    .replace("kubectlclient", "kubectlClient")
-            };
+            let file_name = |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
             let is_wanted = |file: &PathBuf| {
-                folder::place_of(&file_name(file)).is_some() || file_name(file).ends_with("parameters.json")
+                folder::place_like(&file_name(file)).is_some() || file_name(file).ends_with("parameters.json")
             };
             let files = if path.is_dir() {
-                walk::files_under(path)?.into_iter().filter(is_wanted).collect()
+                tree::files_under(path)?.into_iter().filter(is_wanted).collect()
             } else {
                 vec![path.clone()]
             };
             let read =
-                |file: &PathBuf| input::parse(file, |bytes| Source::file(&input::name(file), &file_name(file), bytes));
+                |file: &PathBuf| files::parse(file, |bytes| Source::file(&files::name(file), &file_name(file), bytes));
             let found: Vec<Source> = files.iter().map(read).collect::<Result<_>>()?;
             if found.iter().all(Source::is_empty) {
                 let hint = "give a copy of /etc/kubernetes/certs, or azuredeploy.parameters.json";
-                return Err(Error::new("there is nothing in it to recover").hint(hint).within(input::name(path)));
+                return Err(Error::new("there is nothing in it to recover").hint(hint).within(files::name(path)));
             }
             sources.extend(found);
         }

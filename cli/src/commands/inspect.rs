@@ -17,7 +17,7 @@ use crate::input::Passwords;
 use crate::report::{Checked, JSON_VERSION, date};
 use crate::terminal::Page;
 use crate::walk::{self, Loaded};
-use crate::{Status, input};
+use crate::{Status, files, input};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -59,7 +59,7 @@ impl Run for Inspect {
         }) {
             let outcome = Finding::new(Code::NothingToCheck, "there is no certificate to show", "none").into();
             seen.push(Seen {
-                checked: Checked { name: input::name(targets[0]), is_folder: false, outcome },
+                checked: Checked { name: files::name(targets[0]), is_folder: false, outcome },
                 chains: Vec::new(),
             });
         }
@@ -90,6 +90,10 @@ impl Inspect {
         match loaded {
             Loaded::Skipped => {}
             Loaded::Failed(finding) => seen.checked.outcome = (*finding).into(),
+            Loaded::Node(files) => {
+                (seen.chains, seen.checked.outcome.findings) =
+                    (vec![Holding::presented(files.certificates())], check::unshown_on_node(&files))
+            }
             Loaded::Chains(holdings) => seen.chains = holdings,
             Loaded::Endpoint(endpoint) => {
                 let roots = || [self.azure.cloud_roots().unwrap_or_default(), &input::system_roots()].concat();
@@ -134,7 +138,7 @@ fn to_text(seen: &[Seen], expiries: &[(&Checked, &Summary)], at: Timestamp) -> P
             seen.checked.name,
             holding.field.as_ref().map(|field| format!(": {field}")).unwrap_or_default()
         ));
-        for (depth, certificate) in as_tree(&holding.certificates) {
+        for (depth, certificate) in as_tree(&holding.with_issuers()) {
             let indent = "   ".repeat(depth.min(16));
             page.line(format_args!("{indent}└─ {}", certificate.subject()));
             let issuer =
@@ -189,7 +193,7 @@ fn to_json(seen: &[Seen], expiries: &[(&Checked, &Summary)], status: Status) -> 
             "sha256": certificate.fingerprint(), "thumbprint": certificate.thumbprint(),
         })
     };
-    let chain = |seen: &Seen, holding: &Holding| json!({"file": seen.checked.name, "field": holding.field, "certificates": as_tree(&holding.certificates).into_iter().map(certificate).collect::<Value>()});
+    let chain = |seen: &Seen, holding: &Holding| json!({"file": seen.checked.name, "field": holding.field, "certificates": as_tree(&holding.with_issuers()).into_iter().map(certificate).collect::<Value>()});
     let mut report = json!({"version": JSON_VERSION, "result": status.as_str()});
     report["chains"] = seen.iter().flat_map(|seen| seen.chains.iter().map(|holding| chain(seen, holding))).collect();
     report["certificates"] = expiries.iter().map(|(checked, summary)| checked.certificate_json(summary)).collect();

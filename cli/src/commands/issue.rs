@@ -13,7 +13,7 @@ use crate::args::{self, CaArgs, Global, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt, date};
 use crate::store::{self, Destination, Occupant, Written};
-use crate::{Status, input, terminal};
+use crate::{Status, files, input, terminal};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -93,13 +93,13 @@ impl Run for Issue {
             &["crt", "key"]
         };
         let names: Vec<String> = extensions.iter().map(|extension| format!("{stem}.{extension}")).collect();
-        if let Some(taken) = self.taken(output, &names)?.filter(|_| !self.force) {
-            if destination.is_some_and(|destination| destination.finished_earlier_run(&names)) {
+        if let Some(taken) = self.taken(self.output.as_deref(), &names)?.filter(|_| !self.force) {
+            if destination.is_some_and(|destination| destination.finished_same_run) {
                 return Receipt { written: Some(Written::default()), ..Receipt::default() }.print(&self.context());
             }
             return Err(Error::new("it exists")
                 .hint("name another output, or pass --force, which keeps a backup")
-                .within(input::name(&taken))
+                .within(files::name(&taken))
                 .into());
         }
         let mut receipt = Receipt { columns: &["subject", "names", "key", "expires"], ..Receipt::default() };
@@ -122,9 +122,21 @@ impl Run for Issue {
                 key.to_string(),
                 date(certificate.not_after()),
             ]];
+            receipt.notes.extend(
+                issued.is_cut_short.then(|| "No certificate outlives its CA, so this one ends early.".to_owned()),
+            );
             receipt.warnings = issued.warnings;
             issued.files
         };
+        if self.kind == KindName::User && self.from.is_none() {
+            receipt.notes.push("If this is a cluster's CA, the certificate also opens its etcd, past RBAC.".to_owned());
+        }
+        if self.csr.is_some() && self.force && output.is_some_and(|folder| folder.join(format!("{stem}.key")).exists())
+        {
+            receipt.notes.push(format!(
+                "{stem}.key was left as it is, and belongs to this certificate only if the request was made with it."
+            ));
+        }
         if self.kind == KindName::User && self.csr.is_some() {
             receipt.notes.push(format!("The kubeconfig expects its owner's key beside it, as {stem}.key."));
         }
@@ -133,7 +145,7 @@ impl Run for Issue {
             (None, Some(path)) => Some(store::write_file(path, files[0].content.expose())?),
             (None, None) => None,
         };
-        if output.is_some_and(input::is_stdin) {
+        if output.is_some_and(files::is_stdin) {
             receipt.notes.iter().for_each(terminal::note);
             return Ok(Status::Fine);
         }
@@ -167,13 +179,17 @@ impl Issue {
             name: self.name.clone(),
             signer: match &self.from {
                 Some(target) => Some(Signer::of_cluster(input::definition(target)?, &self.azure.source(global), now)?),
-                None => self.ca.authority()?.map(Signer::from),
+                None => self
+                    .ca
+                    .bundle()?
+                    .map(|bundle| Signer::of_bundle(&bundle).map_err(|error| error.within("--ca-cert")))
+                    .transpose()?,
             },
             allow_etcd_access: self.allow_etcd_access,
             request: self
                 .csr
                 .as_ref()
-                .map(|path| input::parse(path, |bytes| Bundle::read_unlocked(bytes, &no_password)))
+                .map(|path| files::parse(path, |bytes| Bundle::read_unlocked(bytes, &no_password)))
                 .transpose()?,
             // A dry run drops its key, so a quick one will do.
             key_type: if self.mode.dry_run { KeyType::P256 } else { self.key_type.unwrap_or_default() },
@@ -184,7 +200,7 @@ impl Issue {
 
     /// The first output file that already holds something.
     fn taken(&self, output: Option<&Path>, names: &[String]) -> Result<Option<PathBuf>, Error> {
-        let paths = match output.filter(|path| !input::is_stdin(path)) {
+        let paths = match output.filter(|path| !files::is_stdin(path)) {
             None => Vec::new(),
             Some(file) if self.kind == KindName::User => vec![file.to_owned()],
             Some(folder) => names.iter().map(|name| folder.join(name)).collect(),

@@ -11,7 +11,7 @@ use super::{Outcome, Run};
 use crate::args::{ClusterArg, Global, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
-use crate::{Status, input, store, terminal};
+use crate::{Status, files, input, store, terminal};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -43,7 +43,7 @@ impl Run for Push {
         let mut definition = input::definition(self.cluster.path()?)?;
         let output = self.output.as_ref().filter(|_| !self.mode.dry_run);
         // An output that cannot be written is better known before the vault changes.
-        output.filter(|path| !input::is_stdin(path)).map(|path| store::occupant(path, &[])).transpose()?;
+        output.filter(|path| !files::is_stdin(path)).map(|path| store::occupant(path, &[])).transpose()?;
         self.azure.resolve(&mut definition, &Needs::profile(), global);
         let model = definition.model().clone();
         let mut push = push::Push::new(definition, &self.vault, global.at())?;
@@ -58,7 +58,7 @@ impl Run for Push {
             format!("{field} stays inline, since aks-engine takes no reference there: keep the apimodel private.")
         });
         let notes: Vec<String> = stays.chain([AFTERWARDS.to_owned()]).collect();
-        if output.is_some_and(|path| input::is_stdin(path)) {
+        if output.is_some_and(|path| files::is_stdin(path)) {
             self.context().warn(&push.warnings);
             notes.iter().for_each(terminal::note);
             return Ok(Status::Fine);

@@ -10,7 +10,7 @@ use super::{Outcome, Run};
 use crate::args::{Format, Global};
 use crate::report::JSON_VERSION;
 use crate::terminal::{self, Page};
-use crate::{Status, input, store};
+use crate::{Status, files, input, store};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -43,8 +43,8 @@ impl Run for Redact {
         let [file] = self.files.as_slice() else {
             return Err(aks_pki::Error::new("only --check takes several files").into());
         };
-        let copy = input::parse(&input::apimodel_path(file), |bytes| redact(bytes, self.ids))?.text;
-        match self.output.as_ref().filter(|path| !input::is_stdin(path)) {
+        let copy = files::parse(&input::apimodel_path(file), |bytes| redact(bytes, self.ids))?.text;
+        match self.output.as_ref().filter(|path| !files::is_stdin(path)) {
             Some(path) => store::write_file(path, copy.as_bytes())?.say_aside(),
             None => Page::of(&copy).print()?,
         }
@@ -56,8 +56,8 @@ impl Redact {
     fn check(&self) -> Outcome {
         let (mut secrets, mut status) = (Vec::new(), Status::Fine);
         for path in self.files.iter().map(|file| input::apimodel_path(file)) {
-            match input::parse(&path, |bytes| redact(bytes, false)) {
-                Ok(redacted) => secrets.extend(redacted.fields.into_iter().map(|field| (input::name(&path), field))),
+            match files::parse(&path, |bytes| redact(bytes, false)) {
+                Ok(redacted) => secrets.extend(redacted.fields.into_iter().map(|field| (files::name(&path), field))),
                 Err(error) => {
                     terminal::error(&error);
                     status = Status::NotChecked;

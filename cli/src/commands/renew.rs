@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use aks_pki::apimodel::Overrides;
 use aks_pki::check::{Severity, Stop};
 use aks_pki::definition::{Definition, Needs};
-use aks_pki::plan::{Plan, Renewal, Step};
-use aks_pki::profile::{Role, Selector};
+use aks_pki::plan::{Plan, Renewal, Step, take_over_files};
+use aks_pki::profile::Selector;
 use aks_pki::x509::Name;
 use aks_pki::{Error, Period, Result, folder};
 use clap::Args;
@@ -16,7 +16,7 @@ use crate::args::{ClusterArg, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
 use crate::store::{self, Destination, Written};
-use crate::{input, terminal};
+use crate::{files, input, terminal};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -60,18 +60,15 @@ impl Run for Renew {
         let before = input::apimodel(target)?;
         let mut model = before.clone();
         model.apply(&Overrides { names: self.san.clone(), ..Overrides::default() })?;
-        let mut definition = Definition::new(model).map_err(|error| error.within(input::name(target)))?;
+        let mut definition = Definition::new(model).map_err(|error| error.within(files::name(target)))?;
         self.azure.resolve(&mut definition, &Needs::profile(), global);
         let existing = directory.as_deref().map(input::folder).transpose()?.unwrap_or_default();
         if self.output.is_some() {
             Stop::unless_sound(existing.other_keys(&definition, "write to another folder")?)?;
+        } else {
+            take_over_files(&mut definition, &existing)?;
         }
-        let stray: Vec<String> = existing
-            .findings(&definition)
-            .into_iter()
-            .filter(|finding| finding.severity == Severity::Error)
-            .filter_map(|finding| finding.file)
-            .collect();
+        let stray = existing.stray_files(&definition);
         let masters = definition.cluster().master_count();
         let renewal = Renewal {
             all: self.all,
@@ -81,7 +78,7 @@ impl Run for Renew {
         };
         let plan = Plan::renew(definition, &renewal, self.keys.settings(global.issue_time()))?;
         let mut receipt = if self.mode.dry_run {
-            Receipt { warnings: plan.rehearse()?, ..Receipt::of_steps(&plan.steps) }
+            Receipt { warnings: plan.rehearse()?, ..Receipt::of_steps(plan.steps()) }
         } else {
             let mut done = terminal::with_progress(|progress| plan.carry_out(progress))?;
             let written = match &destination {
@@ -96,17 +93,14 @@ impl Run for Renew {
             );
             let next = (plan.changes_anything() && done.definition.has_references())
                 .then(|| "`pki push` stores the new values in the vault".to_owned());
-            Receipt { warnings: done.warnings, next, ..Receipt::of_cluster(&done.definition, &plan.steps, written) }
+            Receipt { warnings: done.warnings, next, ..Receipt::of_cluster(&done.definition, plan.steps(), written) }
         };
         receipt.notes.extend(
             stray.iter().map(|file| format!("{file} disagreed with the apimodel, and is written anew from it.")),
         );
-        receipt.notes.extend(plan.notes.iter().cloned());
-        let changed: Vec<_> = plan.steps.iter().flat_map(Step::changed).collect();
+        receipt.notes.extend(plan.notes());
+        let changed: Vec<_> = plan.steps().iter().flat_map(Step::changed).collect();
         receipt.note_nodes("", &changed, masters);
-        if changed == [Role::Ca.certificate()] {
-            receipt.notes.push("The other certificates keep their dates. `pki renew --all` renews them.".to_owned());
-        }
         receipt.print(&self.context())
     }
 
@@ -127,7 +121,7 @@ impl Renew {
             && ["ca.crt", "apimodel.redacted.json"].iter().any(|name| target.with_file_name(name).exists());
         let folder = match &self.output {
             Some(output) => return Ok(Some(output.clone())),
-            None if input::is_stdin(target) && !self.mode.dry_run => {
+            None if files::is_stdin(target) && !self.mode.dry_run => {
                 return Err(Error::new("standard input cannot be renewed in place").hint("give -o DIR"));
             }
             None if target.is_dir() => target.as_path(),

@@ -6,8 +6,7 @@ use aks_pki::Error;
 use aks_pki::definition::Needs;
 use aks_pki::emit::File;
 use aks_pki::folder::Folder;
-use aks_pki::plan::{Rotation, STAGES, Step};
-use aks_pki::profile::{Place, Role};
+use aks_pki::plan::{Rotation, STAGES};
 use clap::Args;
 
 use super::{Outcome, Run};
@@ -15,7 +14,7 @@ use crate::args::{CaArgs, ClusterArg, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
 use crate::store::{Destination, Written};
-use crate::{input, terminal};
+use crate::{files, input, terminal};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -51,29 +50,32 @@ impl Run for RotateCa {
         let masters = definition.cluster().master_count();
         let rotation =
             Rotation::new(definition, self.ca.authority()?, self.new_key, self.keys.settings(global.issue_time()))?;
-        let mut receipt = match self.output.as_ref().filter(|_| !self.mode.dry_run) {
-            None => Receipt { warnings: rotation.rehearse()?, ..Receipt::of_steps(&rotation.plan.steps) },
-            Some(directory) => {
-                let destination = Destination::open(directory)?;
-                match STAGES.into_iter().find(|stage| directory.join(stage).exists()) {
-                    None => write(&rotation, &destination)?,
-                    Some(_) if destination.finished_earlier_run(&STAGES.map(str::to_owned)) => {
-                        Receipt { written: Some(Written::default()), ..Receipt::default() }
-                    }
-                    Some(stage) => {
-                        let error = Error::new(format!("it already holds {stage}, whose CA may be in use"))
-                            .hint("go on with that rotation, or write to another folder");
-                        return Err(error.within(input::name(directory)).into());
-                    }
-                }
+        let destination = self.output.as_deref().filter(|_| !self.mode.dry_run).map(Destination::open).transpose()?;
+        let taken = self
+            .output
+            .iter()
+            .flat_map(|directory| STAGES.map(|stage| directory.join(stage)))
+            .find(|stage| stage.exists());
+        let mut receipt = match (destination, taken) {
+            (Some(destination), Some(_)) if destination.finished_same_run => {
+                Receipt { written: Some(Written::default()), ..Receipt::default() }
             }
+            (_, Some(stage)) => {
+                let error = Error::new("it exists, and its CA may be in use")
+                    .hint("go on with that rotation, or write to another folder");
+                return Err(error.within(files::name(&stage)).into());
+            }
+            (Some(destination), None) => write(&rotation, &destination)?,
+            (None, None) => Receipt { warnings: rotation.rehearse()?, ..Receipt::of_steps(rotation.plan.steps()) },
         };
-        let leaves: Vec<Place> = rotation.plan.steps.iter().skip(1).flat_map(Step::changed).collect();
-        let certificates: Vec<Place> = Role::all(masters).skip(1).map(Role::certificate).collect();
-        for (stage, changed) in STAGES.into_iter().zip([&leaves[..], &Role::Ca.places(), &certificates]) {
-            receipt.note_nodes(&format!("{stage}: "), changed, masters);
+        for (stage, changed) in STAGES.into_iter().zip(rotation.changes()) {
+            receipt.note_nodes(&format!("{stage}: "), &changed, masters);
         }
-        receipt.notes.extend(rotation.plan.notes.iter().cloned().chain([ORDER.to_owned()]));
+        let first = self.output.as_ref().map(|directory| terminal::shell_word(&directory.join(STAGES[0])));
+        receipt.next = first.map(|stage| {
+            format!("pki export node {stage} --master 0 -o master0, and the steps for nodes in docs/renewal.md")
+        });
+        receipt.notes.extend(rotation.plan.notes().into_iter().chain([ORDER.to_owned()]));
         receipt.notes.extend(self.ca.ca_cert.as_ref().map(|_| super::init::OWN_CA.to_owned()));
         receipt.print(&self.context())
     }
@@ -96,5 +98,5 @@ fn write(rotation: &Rotation, destination: &Destination) -> Result<Receipt, aks_
     }
     let [.., last] = stages;
     let written = destination.write(&files)?;
-    Ok(Receipt { warnings: last.warnings, ..Receipt::of_cluster(&last.definition, &rotation.plan.steps, written) })
+    Ok(Receipt { warnings: last.warnings, ..Receipt::of_cluster(&last.definition, rotation.plan.steps(), written) })
 }

@@ -1,6 +1,7 @@
 //! `pki verify`.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use aks_pki::check::{self, Checker, Code, Criteria, Finding};
 use aks_pki::definition::{Definition, Needs};
@@ -14,8 +15,8 @@ use crate::args::Global;
 use crate::azure::AzureArgs;
 use crate::input::{self, Passwords};
 use crate::report::{Checked, Verification};
-use crate::store;
 use crate::walk::{self, Loaded};
+use crate::{files, store, system};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -39,7 +40,7 @@ pub(crate) struct Verify {
     /// A host name or address that the certificate must have
     #[arg(long)]
     name: Vec<Name>,
-    /// What the certificate must be good for [default: any, or server with --name]
+    /// What the certificate must be good for [default: any, or server with --name; in a cluster, its role's]
     #[arg(long, value_enum)]
     purpose: Option<Use>,
     /// Fail what expires this soon, such as 90d [default: warn at 30d]
@@ -83,7 +84,9 @@ impl Run for Verify {
         let checker = Checker::new(global.at(), self.criteria()?);
         self.azure.cloud_roots()?;
         let targets: Vec<&PathBuf> = self.targets.iter().chain(&self.api_model).collect();
+        let saw_cluster = AtomicBool::new(false);
         let results = walk::each(&targets, &self.passwords, !self.root.is_empty(), |name, loaded| {
+            saw_cluster.fetch_or(matches!(loaded, Loaded::Cluster(..)), Ordering::Relaxed);
             self.check(name, loaded, &checker, global)
         });
         let mut report =
@@ -99,8 +102,14 @@ impl Run for Verify {
                 let outcome =
                     Finding::new(Code::NothingToCheck, "there is nothing to check in this folder", "none of them")
                         .into();
-                report.checked.push(Checked { name: input::name(target), is_folder: false, outcome });
+                report.checked.push(Checked { name: files::name(target), is_folder: false, outcome });
             }
+        }
+        if self.endpoints && !saw_cluster.into_inner() {
+            let outcome =
+                Finding::new(Code::NothingToCheck, "--endpoints takes the endpoints from an apimodel", "no apimodel")
+                    .into();
+            report.checked.push(Checked { name: "--endpoints".to_owned(), is_folder: false, outcome });
         }
         match self.format {
             Format::Text => report.text(global.verbose),
@@ -121,7 +130,7 @@ impl Verify {
             lists => Ok(lists),
         };
         let lists: Vec<Vec<RevocationList>> =
-            self.crl.iter().map(|path| input::parse(path, lists)).collect::<Result<_>>()?;
+            self.crl.iter().map(|path| files::parse(path, lists)).collect::<Result<_>>()?;
         Ok(Criteria {
             roots: (!self.root.is_empty()).then(|| certificates("--root", &self.root)).transpose()?,
             intermediates: certificates("--intermediate", &self.intermediate)?,
@@ -149,6 +158,7 @@ impl Verify {
             Loaded::Endpoint(endpoint) => {
                 self.azure.network().map_or_else(offline, |network| checker.endpoint(&endpoint, &network, cloud_roots))
             }
+            Loaded::Node(files) => checker.node(&files),
             Loaded::Chains(holdings) => holdings.iter().map(|holding| checker.holding(holding)).collect(),
             Loaded::Cluster(mut definition, directory) => {
                 self.azure.resolve(&mut definition, &Needs::everything(), global);
@@ -188,13 +198,13 @@ fn folder_findings(directory: &Path, definition: &Definition) -> Vec<Finding> {
     }
     let exposed = names
         .iter()
-        .filter(|name| folder::is_secret_file(name, definition) && store::is_exposed(&directory.join(name)));
+        .filter(|name| folder::is_secret_file(name, definition) && system::is_exposed(&directory.join(name)));
     findings.extend(
         exposed.map(|name| {
             Finding::new(Code::FileExposed, "other users can read this secret", "a wider mode").in_file(name)
         }),
     );
-    let mut read = |name: String| match input::read(&directory.join(&name)) {
+    let mut read = |name: String| match files::read(&directory.join(&name)) {
         Ok(bytes) => Some((name, bytes)),
         Err(error) => {
             findings.push(walk::unreadable(&error).in_file(name));

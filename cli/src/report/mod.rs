@@ -14,7 +14,7 @@ pub(crate) use verification::{Checked, Verification};
 
 use crate::args::Format;
 use crate::terminal::{self, Page};
-use crate::{Status, input};
+use crate::{Status, files, input};
 
 /// The version of every JSON report. It changes only when a field is removed or changes its meaning.
 pub(crate) const JSON_VERSION: u32 = 1;
@@ -37,10 +37,10 @@ pub(crate) struct Located<'a> {
 impl Context {
     pub(crate) fn locate<'a>(&self, finding: &'a Finding) -> Located<'a> {
         let file = match (&finding.file, self.output.as_ref()) {
-            (Some(file), Some(folder)) => input::name(&folder.join(file)),
+            (Some(file), Some(folder)) => files::name(&folder.join(file)),
             (Some(file), None) => file.clone(),
             (None, _) => {
-                self.input.as_deref().map(|input| input::name(&input::apimodel_path(input))).unwrap_or_default()
+                self.input.as_deref().map(|input| files::name(&input::apimodel_path(input))).unwrap_or_default()
             }
         };
         Located { file, finding }

@@ -39,7 +39,8 @@ impl Receipt {
         let outcome = |action| match action {
             Action::Keep => "kept",
             Action::Issue => "issued",
-            Action::Renew => "renewed",
+            Action::Renew | Action::Refit => "renewed",
+            Action::Adopt => "given",
             Action::Replace => "new key",
             Action::Drop => "dropped",
         };

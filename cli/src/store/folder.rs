@@ -11,11 +11,18 @@ use aks_pki::emit;
 use aks_pki::{Error, Result};
 use walkdir::WalkDir;
 
-use super::{Occupant, Written, backup, cannot_write, occupant, parent, refuse_link, system};
-use crate::{input, terminal};
+use super::{Occupant, Written, backup, cannot_write, occupant, parent, refuse_link};
+use crate::{files, system, terminal};
 
 pub(crate) const STAGING: &str = ".pki-staging";
 pub(crate) const READY: &str = ".pki-ready";
+
+/// Among the staged files: the arguments of the run that wrote them.
+const COMMAND: &str = ".pki-command";
+
+fn this_command() -> Vec<u8> {
+    format!("{:?}", std::env::args_os().skip(1).collect::<Vec<_>>()).into_bytes()
+}
 
 /// Whether a write to `directory` is decided and not finished.
 pub(crate) fn is_interrupted(directory: &Path) -> bool {
@@ -27,45 +34,40 @@ pub(crate) struct Destination {
     path: PathBuf,
     /// The directories made for it, which go again if nothing is written.
     created: Vec<PathBuf>,
-    /// The files of an interrupted run that were moved into place on opening.
-    recovered: Option<Vec<PathBuf>>,
+    /// Whether opening finished an interrupted run of this very command.
+    pub(crate) finished_same_run: bool,
     _lock: File,
 }
 
 impl Destination {
     /// Creates and locks the folder, and finishes any write that was interrupted there.
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        if input::is_stdin(path) {
+        if files::is_stdin(path) {
             return Err(Error::new("this command writes a folder, which cannot go to standard output"));
         }
         // Without its trailing slash, a link is seen as one.
         let path: PathBuf = path.components().collect();
         [path.clone(), path.join(READY), path.join(STAGING)].iter().try_for_each(|path| refuse_link(path))?;
         if path.exists() && !path.is_dir() {
-            return Err(Error::new("it is not a folder").within(input::name(&path)));
+            return Err(Error::new("it is not a folder").within(files::name(&path)));
         }
         let (created, lock) = lock(&path).map_err(|error| cannot_write(&path, &error))?;
-        let mut destination = Self { path, created, recovered: None, _lock: lock };
+        let mut destination = Self { path, created, finished_same_run: false, _lock: lock };
         if is_interrupted(&destination.path) {
+            let command = files::read(&destination.path.join(READY).join(COMMAND));
+            destination.finished_same_run = command.is_ok_and(|earlier| *earlier.expose() == this_command());
             let written = destination.move_into_place().map_err(|error| cannot_write(&destination.path, &error))?;
             terminal::note(format!(
                 "Finished a write to {} that had been interrupted.",
-                input::name(&destination.path)
+                files::name(&destination.path)
             ));
             written
                 .backup
                 .iter()
-                .for_each(|backup| terminal::note(format!("What it replaced is in {}.", input::name(backup))));
-            destination.recovered = Some(written.files);
+                .for_each(|backup| terminal::note(format!("What it replaced is in {}.", files::name(backup))));
         }
         destination.discard_staging().map_err(|error| cannot_write(&destination.path, &error))?;
         Ok(destination)
-    }
-
-    /// Whether opening finished an interrupted run whose last files, if any were left, are all under `prefixes`.
-    pub(crate) fn finished_earlier_run(&self, prefixes: &[String]) -> bool {
-        let is_ours = |file: &PathBuf| prefixes.iter().any(|prefix| file.starts_with(self.path.join(prefix)));
-        self.recovered.as_ref().is_some_and(|files| files.iter().all(is_ours))
     }
 
     /// Writes all of `files` or none. Those that are there already stay untouched.
@@ -109,6 +111,7 @@ impl Destination {
             let mut draft = system::create(&staging.join(&file.name))?;
             draft.write_all(file.content.expose()).map(|()| draft)
         };
+        system::create(&staging.join(COMMAND))?.write_all(&this_command())?;
         for batch in files.chunks(128) {
             system::at_once(&batch.iter().map(write).collect::<io::Result<Vec<File>>>()?, File::sync_all)?;
         }
@@ -123,7 +126,12 @@ impl Destination {
         for entry in WalkDir::new(&ready).sort_by_file_name() {
             let entry = entry.map_err(io::Error::other)?;
             names.extend(
-                entry.path().strip_prefix(&ready).ok().filter(|_| entry.file_type().is_file()).map(Path::to_owned),
+                entry
+                    .path()
+                    .strip_prefix(&ready)
+                    .ok()
+                    .filter(|name| entry.file_type().is_file() && *name != Path::new(COMMAND))
+                    .map(Path::to_owned),
             );
         }
         names.iter().try_for_each(|name| self.refuse_links_above(name)).map_err(io::Error::other)?;
@@ -151,7 +159,7 @@ fn lock(path: &Path) -> io::Result<(Vec<PathBuf>, File)> {
             Ok(()) => {}
             Err(TryLockError::Error(error)) => return Err(error),
             Err(TryLockError::WouldBlock) => {
-                terminal::note(format!("Waiting for another run that is writing to {}.", input::name(path)));
+                terminal::note(format!("Waiting for another run that is writing to {}.", files::name(path)));
                 lock.lock()?;
             }
         }

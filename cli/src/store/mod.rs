@@ -3,7 +3,6 @@
 
 mod backup;
 mod folder;
-mod system;
 
 use std::fs;
 use std::io::{self, Write};
@@ -12,9 +11,8 @@ use std::path::{Path, PathBuf};
 use aks_pki::{Error, Result};
 
 pub(crate) use folder::{Destination, READY, STAGING, is_interrupted};
-pub(crate) use system::{is_exposed, open_to_read};
 
-use crate::{input, terminal};
+use crate::{files, system, terminal};
 
 pub(crate) const BACKUP: &str = ".backup";
 
@@ -40,9 +38,9 @@ pub(crate) fn occupant(path: &Path, content: &[u8]) -> Result<Occupant> {
         Err(error) => Err(cannot_write(path, &error)),
         Ok(metadata) if metadata.is_symlink() => Err(through_link(path)),
         Ok(metadata) if !metadata.is_file() => Err(Error::new("it is not a regular file")
-            .hint("name a file, or - for standard output")
-            .within(input::name(path))),
-        Ok(_) if input::read(path).is_ok_and(|old| old.expose() == content) => Ok(Occupant::Same),
+            .hint("move it away, or name another output")
+            .within(files::name(path))),
+        Ok(_) if files::read(path).is_ok_and(|old| old.expose() == content) => Ok(Occupant::Same),
         Ok(metadata) if metadata.len() == 0 => Ok(Occupant::Nothing),
         Ok(_) => Ok(Occupant::Different),
     }
@@ -50,8 +48,11 @@ pub(crate) fn occupant(path: &Path, content: &[u8]) -> Result<Occupant> {
 
 /// Writes one file, or standard output for `-`.
 pub(crate) fn write_file(path: &Path, content: &[u8]) -> Result<Written> {
-    if input::is_stdin(path) {
+    if files::is_stdin(path) {
         return terminal::data(content).map(|()| Written::default());
+    }
+    if path.to_string_lossy().ends_with(std::path::is_separator) {
+        return Err(Error::new("this output is one file, not a folder").within(files::name(path)));
     }
     let occupant = occupant(path, content)?;
     let directory = parent(path);
@@ -74,11 +75,11 @@ pub(crate) fn write_file(path: &Path, content: &[u8]) -> Result<Written> {
 
 /// Adds to a file that another program owns and may have written to, such as `$GITHUB_ENV`.
 pub(crate) fn append(path: &Path, content: &[u8]) -> Result<Written> {
-    if input::is_stdin(path) || !path.exists() {
+    if files::is_stdin(path) || !path.exists() {
         return write_file(path, content);
     }
     occupant(path, content)?;
-    let old = input::read(path).map_err(|error| error.within(input::name(path)))?;
+    let old = files::read(path).map_err(|error| error.within(files::name(path)))?;
     let separator: &[u8] = if old.expose().last().is_none_or(|last| *last == b'\n') { b"" } else { b"\n" };
     let write = || {
         let mut file = system::open_to_append(path)?;
@@ -95,12 +96,12 @@ fn parent(path: &Path) -> &Path {
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> Error {
-    Error::new(format!("cannot write {}: {error}", input::name(path)))
+    Error::new(format!("cannot write {}: {error}", files::name(path)))
         .hint("no key was lost; remove the cause and run the same command again")
 }
 
 fn through_link(path: &Path) -> Error {
-    Error::new(format!("{} is a symbolic link, and secrets are not written through one", input::name(path)))
+    Error::new(format!("{} is a symbolic link, and secrets are not written through one", files::name(path)))
         .hint("remove it, or name the real path")
 }
 

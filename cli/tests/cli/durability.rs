@@ -36,9 +36,7 @@ fn interrupt_everywhere(sandbox: &Sandbox, setup: &str, command: &str, check: &s
             existed.extend(keys(sandbox, is_in_place));
             let (was_complete, second) = (sandbox.sh(check).code == Some(0), sandbox.pki(command));
             assert!(
-                second.code == Some(0)
-                    || was_complete
-                        && ["it exists", "already holds"].iter().any(|refusal| second.stderr.contains(refusal)),
+                second.code == Some(0) || was_complete && second.stderr.contains("it exists"),
                 "step {step}: {second:?}"
             );
             sandbox.sh(check).ok();
@@ -224,4 +222,11 @@ fn runs_on_one_folder_take_turns() {
         .map(|(_, key)| key)
         .collect();
     assert_eq!(keys.len(), 7);
+}
+
+#[test]
+fn another_commands_interrupted_write_is_not_this_ones_success() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.sh("pki issue server a.test --from c --key-type p256 -o out; mkdir out/.pki-ready").ok();
+    sandbox.pki("issue server a.test --san b.test --from c -o out").exits(2).says("it exists");
 }

@@ -50,6 +50,9 @@ fn arm_parameters_keep_references_and_need_no_vault() {
         (&old["parameters"]["masterVMSize"], &parameters["caCertificate"])
     );
     assert_eq!(merged.as_object().unwrap().len(), 19);
+    sandbox.write("p.json", json!({"servicePrincipalClientSecret": {"value": "old"}}).to_string());
+    sandbox.edit("m.json", "unset.json", |properties| properties["orchestratorProfile"] = json!({}));
+    sandbox.pki("export arm-parameters unset.json --merge p.json -o -").ok().says("planted-sp-value");
     sandbox.pki("export arm-parameters m.json --merge in.json -o -").exits(2).says("not an ARM parameters file");
 }
 
@@ -79,7 +82,11 @@ fn the_cas_key_leaves_only_when_asked_for() {
     assert!(sandbox.snapshot("node").keys().eq(["ca.crt", "client.crt", "client.key"]));
     sandbox.pki("export node c --master 1 -o master").ok().says("etcdpeer1.key   etcd:etcd  0600");
     assert_eq!(sandbox.snapshot("master").len(), 12);
-    sandbox.pki("export node c --agent -o master").exits(2).says("ca.key");
+    sandbox.pki("export node c --agent -o master").exits(2).says("does not belong");
+    sandbox
+        .sh("mkdir -p node/.backup/1; cp c/ca.key node/.backup/1; pki export node c --agent -o node")
+        .exits(2)
+        .says(".backup/1/ca.key");
     sandbox.pki("export node c --master 3 -o other").exits(2).says("no master 3");
     sandbox.pki("export secrets c --name one -o -").exits(2).says("--only");
 }

@@ -49,7 +49,8 @@ fn any_mix_of_inline_values_vaults_versions_and_encodings() {
     assert_eq!((cloud.snapshot("f"), cloud.read("m.json")), (cloud.snapshot("c"), input));
     let report = cloud.expect(&format!("m.json {ROOT}"), 1, &["secret-encoding"]).json();
     assert_eq!(report["findings"].as_array().unwrap().len(), 4);
-    cloud.push("m.json").ok();
+    cloud.push("m.json").exits(1).says("copy the key to another vault");
+    cloud.push("m.json --force").ok();
     cloud.expect(&format!("refs.json {ROOT}"), 0, &[]);
 }
 
@@ -114,7 +115,7 @@ fn one_secret_byte_for_byte() {
 fn passing_faults_are_retried_and_lasting_ones_end_in_time() {
     let cloud = Cloud::pushed();
     for (requests, reply) in [
-        ("/token", Reply::error(503, "Busy")),
+        ("/token", Reply::error(507, "Full")),
         ("caCert", Reply::error(429, "Throttled")),
         ("clientCert", Reply::Reset),
     ] {
@@ -178,7 +179,23 @@ fn the_log_masker_hears_of_every_line_and_data_streams_of_none() {
             .ok()
             .hides(command)
             .says("redirected");
+        let raw = cloud.store("kv1", "raw", &key);
+        cloud.edit("c/apimodel.json", "raw.json", |properties| {
+            properties["certificateProfile"]["caPrivateKey"] = json!(raw)
+        });
+        cloud.pki(&format!("fetch raw.json -o f {ROOT}")).ok().says(&format!("{command}{}\n", base64(&key)));
+        let coded = cloud.store("kv1", "coded", &base64("a password"));
+        cloud.pki(&format!("fetch {coded} --decode -o password {ROOT}")).ok().says(&format!("{command}a password\n"));
         cloud.pki("export env c --github -o env").ok().says(&format!("{command}planted-sp-value\n"));
         cloud.sh("pki export env c --github -o env2 2>&1").exits(2).hides("planted");
     }
+}
+
+#[test]
+fn an_empty_secret_is_a_fault() {
+    let cloud = Cloud::new();
+    let empty = cloud.store("kv1", "empty", "");
+    cloud
+        .edit("c/apimodel.json", "m.json", |properties| properties["windowsProfile"] = json!({"adminPassword": empty}));
+    cloud.online("fetch m.json -o f").exits(1).says("is empty");
 }

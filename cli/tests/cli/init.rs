@@ -219,3 +219,37 @@ fn a_folder_of_the_first_release_still_opens() {
     sandbox.pki("renew c --all --at 2030-01-01").ok();
     assert!(!sandbox.changed("c", &before).iter().any(|name| name.ends_with(".key")));
 }
+
+#[test]
+fn an_expired_cluster_is_recovered_for_renew_to_mend() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.sh("pki init in.json -o old --key-type p256 --validity 1y --at 2020-01-01; pki export node old --master 0 -o m0 --at 2020-01-01").ok();
+    sandbox.pki("init in.json --from m0 -o r").ok().says("pki renew").hides("aks-engine deploy");
+    sandbox.pki("renew r").ok();
+    sandbox.expect("r", 0, &[]);
+    assert_eq!(sandbox.read("r/apiserver.key"), sandbox.read("old/apiserver.key"));
+}
+
+#[test]
+fn the_encryption_key_is_recovered_with_the_profile() {
+    let sandbox = Sandbox::with_cluster();
+    let key = "/properties/orchestratorProfile/kubernetesConfig/etcdEncryptionKey";
+    sandbox.edit("c/apimodel.json", "m.json", |p| {
+        p["orchestratorProfile"]["kubernetesConfig"]["etcdEncryptionKey"] = json!("MDEyMzQ1Njc4OWFiY2RlZg==")
+    });
+    sandbox
+        .sh("pki export arm-parameters m.json -o p.json; pki init in.json --from p.json -o r")
+        .ok()
+        .says("Recovered")
+        .hides("MDEy");
+    assert_eq!(sandbox.json("r/apimodel.json").pointer(key), sandbox.json("m.json").pointer(key));
+}
+
+#[test]
+fn what_aks_engine_could_not_read_is_rewritten_and_idle_flags_are_named() {
+    let sandbox = Sandbox::with_cluster();
+    let clean = sandbox.read("c/apimodel.json");
+    sandbox.write("c/apimodel.json", format!("\u{feff}{clean}"));
+    sandbox.pki("init c --key-type rsa2048").ok().says("Not used: --key-type");
+    assert_eq!(sandbox.read("c/apimodel.json"), clean);
+}

@@ -42,3 +42,16 @@ fn an_existing_key_is_replaced_only_by_force() {
     sandbox.pki("issue server a.test -o out").exits(2).says("no CA");
     sandbox.pki("issue ca dry --dry-run").ok().says("RSA-4096");
 }
+
+#[test]
+fn the_signers_intermediates_come_along() {
+    let sandbox = Sandbox::new();
+    sandbox.pki("issue ca root --key-type p256 --validity 1y -o .").ok();
+    for (what, signer) in [("ca first", "root"), ("ca second", "first"), ("server a.test --validity 5y", "second")] {
+        sandbox
+            .pki(&format!("issue {what} --ca-cert {signer}.crt --ca-key {signer}.key --key-type p256 -o ."))
+            .ok()
+            .says("ends early");
+    }
+    sandbox.expect("--root root.crt a.test.crt", 0, &[]);
+}

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::cloud::Cloud;
+use crate::support::cloud::{Cloud, vault_id};
 use crate::support::stand_in::Reply;
 use crate::support::{Sandbox, base64, model};
 
@@ -73,4 +73,15 @@ fn a_profile_in_the_vault_is_renewed_and_pushed_with_no_key_on_disk() {
     assert_eq!(cloud.requests("PUT"), 9);
     cloud.pki("redact --check refs.json").ok();
     cloud.expect("refs.json --cloud-root tls/root.crt", 0, &[]);
+}
+
+#[test]
+fn a_cluster_whose_profile_lives_elsewhere_does_not_take_anothers_names() {
+    let cloud = Cloud::pushed();
+    cloud.pki("init in.json -o other --key-type p256").ok();
+    cloud.online(&format!("push other --vault {} -o other.json", vault_id("kv2"))).ok();
+    cloud.edit("other.json", "other.json", |properties| {
+        properties["servicePrincipalProfile"] = json!({"secret": "theirs"})
+    });
+    cloud.push("other.json").exits(1).says("another CA");
 }

@@ -111,3 +111,32 @@ fn an_invalid_apimodel_is_redacted_and_a_broken_one_is_not_printed() {
     sandbox.pki("redact broken.yaml").exits(2).says("line").hides("planted");
     sandbox.pki("redact c/ca.key").exits(2).hides(key_line(&sandbox.read("c/ca.key"))).hides(&base64("planted"));
 }
+
+#[test]
+fn secrets_are_told_by_their_names_and_inside_strings() {
+    let sandbox = Sandbox::new();
+    let mut original = json!({
+        "hidden": [
+            "az login --password planted", "kubelogin --client-secret 'planted'", "--workspace-key=planted", "export STORAGE_KEY=planted",
+            "InstrumentationKey=planted;a=b", r#"{"etcdEncryptionKey":"planted"}"#, "Authorization: Bearer planted12", "curl -u admin:planted",
+            "SharedAccessSignature sig=planted&se=1", "https://u:12/planted@proxy.test:8080", "https://a.test/?next=b%3Fsig%3Dplanted",
+        ],
+        "shown": ["A=true,CSIServiceAccountToken=true", "--client-key=/etc/a.key", "https://a.test:8443/b?c=d", "ssh-rsa AAAA me@host", "kubernetes"],
+        "keyVaultSku": "Premium", "secretRotationPollInterval": "2m", "enableSecretRotation": "True", "--serviceaccount-token-syncs": "5",
+    });
+    for name in [
+        "sharedAccessSignature",
+        "adminPass",
+        "db_pass",
+        "psk",
+        "encryptionKeyBase64",
+        "storageAccountKeyPrimary",
+        "credentialProfile",
+    ] {
+        original[name] = json!("planted");
+    }
+    sandbox.write("m.json", original.to_string());
+    assert_only_secrets_differ(&original, &sandbox.pki("redact m.json").ok().json());
+    sandbox.write("m.yaml", "kind: Config\n# client-key-data: planted\n");
+    sandbox.pki("redact --check m.yaml").exits(1).says("comment");
+}

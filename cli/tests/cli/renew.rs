@@ -125,13 +125,14 @@ fn damage_is_mended_without_losing_a_key() {
         properties["certificateProfile"]["etcdServerCertificate"] = json!("");
         properties["certificateProfile"]["etcdClientCertificate"] = json!(sandbox.read("c/client.crt"));
     });
-    assert_eq!(renewed(&sandbox, ""), ["client.key", "etcdclient.crt", "etcdserver.crt"]);
+    assert_eq!(renewed(&sandbox, ""), ["client.key", "etcdclient.crt"]);
     assert_eq!(
         sandbox.certificate("c/etcdclient.crt")["subject"],
         "CN=etcdclient",
         "it must not inherit system:masters"
     );
     sandbox.expect("c", 0, &[]);
+    sandbox.sh("rm c/client.key").ok();
     sandbox.edit("c/apimodel.json", "c/apimodel.json", |properties| {
         properties["certificateProfile"]["clientPrivateKey"] = Value::Null
     });
@@ -163,10 +164,16 @@ fn neighbouring_stages_trust_each_other_and_the_ends_do_not() {
         assert_eq!(sandbox.read(&format!("{other}/apiserver.key")), sandbox.read("c/apiserver.key"));
     }
     sandbox.expect("--root r/3-finish/ca.crt c/kubectlClient.crt", 1, &["missing-intermediate"]);
+    for command in
+        ["renew r/1-reissue --all", "issue server a.test --from r/1-reissue -o a", "rotate-ca r/1-reissue -o again"]
+    {
+        sandbox.pki(command).exits(2).says("stage 1");
+    }
     sandbox.pki("renew r/2-switch --all").ok();
     sandbox.expect("--root c/ca.crt r/2-switch/client.crt", 0, &[]);
     let written = sandbox.snapshot("r");
     sandbox.pki("rotate-ca c -o r").exits(2).says("may be in use");
+    sandbox.pki("rotate-ca c -o r --dry-run").exits(2);
     assert_eq!(sandbox.snapshot("r"), written);
 }
 
@@ -192,4 +199,47 @@ fn a_rotation_that_cannot_work_is_refused_with_the_reason() {
         .edit("c/apimodel.json", "m.json", |properties| properties["certificateProfile"]["caPrivateKey"] = json!(""));
     sandbox.pki("rotate-ca m.json -o r").exits(2).says("its key is gone");
     assert!(!sandbox.exists("r"));
+}
+
+#[test]
+fn a_wrong_key_is_never_certified_unnoticed() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.pki("issue ca stray --key-type p256 -o .").ok();
+    let set_key = |key: &str| {
+        sandbox
+            .edit("c/apimodel.json", "c/apimodel.json", |p| p["certificateProfile"]["apiServerPrivateKey"] = json!(key))
+    };
+    set_key(&sandbox.read("stray.key"));
+    sandbox.pki("renew c").exits(1).says("apiserver.key holds the right one");
+    sandbox.pki("rotate-ca c -o r").exits(1).says("key-mismatch");
+    sandbox
+        .sh("cp c/apimodel.json lone.json; pki renew lone.json")
+        .ok()
+        .says("apiserver.crt, apiserver.key")
+        .says("token");
+    set_key("");
+    assert!(renewed(&sandbox, "").is_empty());
+    sandbox.expect("c", 0, &[]);
+}
+
+#[test]
+fn no_other_kubeconfig_becomes_the_administrators() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox
+        .pki("issue user alice --from c --allow-etcd-access --key-type p256 -o c/kubeconfig/kubeconfig.alice.json")
+        .ok();
+    let mut entra = sandbox.json("c/kubeconfig/kubeconfig.westus2.json");
+    entra["users"][0]["user"] = json!({"auth-provider": {"name": "azure"}});
+    sandbox.write("c/kubeconfig/kubeconfig.westus2.json", entra.to_string());
+    assert_eq!(renewed(&sandbox, "--only ca --ca-validity 40y"), ["ca.crt"]);
+    sandbox.expect("c", 0, &["file-mismatch"]);
+}
+
+#[test]
+fn a_leaf_that_its_ca_cut_short_does_not_stay_short() {
+    let sandbox = old_cluster("--ca-validity 10y --validity 2y");
+    sandbox.pki("renew c --at 2029-12-20").exits(1).says("--only ca");
+    sandbox.pki("renew c --all --at 2029-12-20").ok().says("end early");
+    sandbox.pki("renew c --only ca --all --at 2029-12-21").ok();
+    sandbox.expect("c --at 2035-01-01", 0, &[]);
 }

@@ -115,6 +115,8 @@ fn a_servers_words_cannot_command_the_runner() {
         1,
     );
     cloud.online(FETCH).exits(2).says("task.complete").hides("\u{1b}").hides("##vso[").hides("::stop");
+    cloud.fail("/token", Reply::Json(200, json!({"access_token": "a", "expires_in": i64::MAX})), 1);
+    cloud.online(FETCH).exits(2);
 }
 
 #[test]

@@ -141,6 +141,7 @@ fn values_that_nodes_could_not_use() {
         (ca.replace('\n', "\\n"), "lost its line breaks"),
         (ca.replace('\n', "\n  "), "start of a line"),
         (ca[..200].to_owned(), "cut short"),
+        (ca.replace("END CERTIFICATE", "END CERTIFICAT"), "does not match"),
         (ca.clone() + &key, "holds a private key"),
         ("planted".to_owned(), "neither PEM nor"),
     ] {
@@ -310,4 +311,56 @@ fn inspect_lists_a_fleet_soonest_first_and_shows_no_key() {
         .says("└─ CN=ca\n")
         .says("\n   └─ O=system:masters, CN=client\n")
         .hides(key_line(&sandbox.read("fleet/a/client.key")));
+}
+
+#[test]
+fn a_nodes_files_are_held_to_their_roles() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.sh("pki export node c --master 0 -o node; pki init in.json -o other --key-type p256").ok();
+    for (change, flags, exit, code) in [
+        ("rm apiserver.key", "", 1, "half-pair"),
+        ("rm etcdserver.crt", "", 1, "half-pair"),
+        ("rm ./*.key", "", 0, "half-pair"),
+        ("cat ../other/ca.crt >>ca.crt", "", 1, "ca-bundle"),
+        ("base64 <../c/apiserver.crt >apiserver.crt", "", 1, "invalid-value"),
+        ("cp etcdclient.crt client.crt; cp etcdclient.key client.key", "", 1, "admin-group-missing"),
+        ("cp etcdserver.crt apiserver.crt; cp etcdserver.key apiserver.key", "", 1, "name-missing"),
+        ("cp ../other/client.* .", "--root c/ca.crt --root other/ca.crt", 1, "wrong-issuer"),
+        (":", "--name absent.test", 1, "wrong-name"),
+        (":", "--endpoints --offline", 2, "nothing-to-check"),
+    ] {
+        sandbox.sh(&format!("rm -rf n; cp -a node n; cd n; {change}")).ok();
+        sandbox.expect(&format!("n {flags}"), exit, &[code]);
+    }
+    sandbox.sh("mkdir any; cp c/ca.crt any; cp c/etcdclient.crt any/client.crt").ok();
+    sandbox.expect("any --root c/ca.crt", 0, &[]);
+}
+
+#[test]
+fn kubeconfigs_and_tls_secrets_must_hold_plain_pem() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.sh("pki export kubeconfig c -o config; pki export secrets c --only client -o secret").ok();
+    sandbox.pki("inspect secret").ok().says("└─ CN=ca");
+    for (file, inner) in
+        [("config", "ca.crt"), ("config", "kubectlClient.key"), ("secret", "client.crt"), ("secret", "client.key")]
+    {
+        let once = base64(sandbox.read(&format!("c/{inner}")));
+        for wrong in [base64(&once), String::from(if file == "secret" { "''" } else { "AAAA" })] {
+            sandbox.write("tree/bad", sandbox.read(file).replace(&once, &wrong));
+            sandbox.expect("tree --root c/ca.crt", 2, &["unreadable"]);
+            sandbox.pki("export secrets tree/bad -o -").exits(2);
+        }
+    }
+}
+
+#[test]
+fn a_reference_is_no_password() {
+    let sandbox = Sandbox::with_cluster();
+    for text in [format!("{}/secrets/sp/", vault_id("kv1")), "https://kv1.vault.test/secrets/sp".to_owned()] {
+        plant(&sandbox, 1, &["reference-near-miss"], |properties| {
+            properties["servicePrincipalProfile"]["secret"] = json!(text)
+        });
+        sandbox.pki("export env bad.json -o -").exits(1);
+        sandbox.pki("export arm-parameters bad.json -o -").exits(1);
+    }
 }

@@ -6,6 +6,8 @@ use crate::document::{Field, Node};
 use crate::reference::{Pending, Reference, SecretId};
 use crate::{Error, Result, Secret};
 
+const ENCRYPTION_KEY: &str = "orchestratorProfile.kubernetesConfig.etcdEncryptionKey";
+
 #[derive(Clone, Debug)]
 pub(crate) struct Other {
     pub(crate) kind: OtherKind,
@@ -74,7 +76,11 @@ impl Other {
         Ok(match (inline.text()?, by_reference.node) {
             (None, None) => None,
             (Some(_), Some(_)) => Some(Self::new(kind, &inline, Value::Ambiguous)),
-            (Some(text), None) if matches!(Reference::in_field(text), Some(Ok(_))) => {
+            // An extension may well be given a vault's URL.
+            (Some(text), None)
+                if Reference::in_field(text)
+                    .is_some_and(|reference| reference.is_ok() || kind == OtherKind::ServicePrincipal) =>
+            {
                 let error =
                     Error::new(format!("aks-engine takes a reference only as the object {}", by_reference.path));
                 Some(Self::new(kind, &inline, Value::Malformed(error)))
@@ -155,7 +161,11 @@ impl ApiModel {
 
     /// The key that encrypts Secrets in etcd.
     pub(crate) fn etcd_encryption_key(&self) -> Result<Field<'_>> {
-        self.field("orchestratorProfile.kubernetesConfig.etcdEncryptionKey")
+        self.field(ENCRYPTION_KEY)
+    }
+
+    pub(crate) fn set_etcd_encryption_key(&mut self, key: Secret) {
+        *self.entry(ENCRYPTION_KEY) = key.into();
     }
 
     /// The field's name, if this apimodel has that key and `successor` does not. Data in etcd would become unreadable.

@@ -6,7 +6,7 @@ use azure_core::cloud::CustomConfiguration;
 use azure_core::credentials::TokenCredential;
 use azure_core::error::ErrorKind;
 use azure_core::http::policies::{Policy, PolicyResult};
-use azure_core::http::{Body, ClientMethodOptions, ClientOptions, Context, Method, Request, headers};
+use azure_core::http::{AsyncRawResponse, Body, ClientMethodOptions, ClientOptions, Context, Method, Request, headers};
 use azure_identity as identity;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -89,8 +89,8 @@ impl SignIn<'_> {
             Credential::AzureCli { tenant } => {
                 let options = identity::AzureCliCredentialOptions { tenant_id: tenant.clone(), ..Default::default() };
                 self.ask(identity::AzureCliCredential::new(Some(options))).await.map_err(|failure| {
-                    Error::new(format!("no credentials in the environment, and {failure}"))
-                        .hint("set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET, or run `az login`; `pki fetch --help` lists the other ways")
+                    Error::new(format!("no other credential is in use, and {failure}"))
+                        .hint("run `az login`; or, without --auth, set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET or another of the variables in `pki fetch --help`")
                         .into()
                 })
             }
@@ -243,11 +243,14 @@ struct Refusals;
 impl Policy for Refusals {
     async fn send(&self, context: &Context, request: &mut Request, next: &[Arc<dyn Policy>]) -> PolicyResult {
         let reply = next[0].send(context, request, &next[1..]).await?;
-        let status = reply.status();
-        if status.is_success() {
-            return Ok(reply);
+        let (status, headers, bytes) = reply.deconstruct();
+        let bytes = bytes.collect().await?;
+        let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        // The SDK panics on a lifetime that overflows its clock.
+        let is_plausible = body["expires_in"].as_i64().is_none_or(|seconds| i32::try_from(seconds).is_ok());
+        if status.is_success() && is_plausible {
+            return Ok(AsyncRawResponse::from_bytes(status, headers, bytes));
         }
-        let body: Value = serde_json::from_slice(&reply.into_body().collect().await?).unwrap_or_default();
         let reason = ["error_description", "message", "error"]
             .iter()
             .find_map(|key| body[key].as_str())

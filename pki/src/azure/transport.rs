@@ -147,6 +147,10 @@ impl HttpClient for Transport {
         if status.is_server_error() || u16::from(status) == 429 {
             self.note_setback(request, format!("HTTP {status} {}", status.canonical_reason()));
         }
+        // The SDK retries only the usual ones by itself.
+        if matches!(u16::from(status), 501 | 505..) {
+            return Err(azure_core::Error::with_message(ErrorKind::Io, format!("HTTP {status}")));
+        }
         let mut body = Vec::new();
         while let Some(chunk) = chunks.try_next().await.map_err(|error| self.classify(request, &error))? {
             if body.len() + chunk.len() > limits::REPLY_BYTES {

@@ -103,6 +103,11 @@ impl Vaults {
         secrets.iter().map(|secret| results[&identity(secret)].clone()).collect()
     }
 
+    /// Announces another form of a fetched value, such as the PEM that came out of a PFX.
+    pub fn derived(&self, value: &Secret) {
+        self.observer.fetched(value);
+    }
+
     /// Stores a new version of each secret.
     pub(crate) fn put_all(&self, secrets: &[(&SecretId, &Secret)]) -> Vec<Outcome<Stored>> {
         self.call_all(secrets.iter().map(|(secret, value)| (*secret, Some(*value))))

@@ -3,8 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Checker, Code, Finding, Outcome, Severity, Summary, without_repeats, wording};
-use crate::definition::Definition;
-use crate::profile::Role;
+use crate::profile::{Profile, Role};
 use crate::target::Holding;
 use crate::text;
 use crate::x509::{Certificate, Demand, Name, Pool, Purpose, Trust, Verdict};
@@ -17,18 +16,6 @@ impl Checker {
         let trust = own.as_ref().or(self.roots.as_ref()).unwrap_or_else(|| self.system());
         let purposes: Vec<Purpose> = holding.purposes.iter().copied().chain(self.criteria.purpose).collect();
         self.holding_under(holding, trust, &purposes, &self.criteria.names)
-    }
-
-    /// Checks the chain that `host` presented.
-    pub fn presented(&self, chain: Vec<Certificate>, host: Name) -> Outcome {
-        let names = if self.criteria.names.is_empty() { &[host][..] } else { &self.criteria.names };
-        let trust = self.roots.as_ref().unwrap_or_else(|| self.system());
-        self.holding_under(
-            &Holding::presented(chain),
-            trust,
-            &[self.criteria.purpose.unwrap_or(Purpose::Server)],
-            names,
-        )
     }
 
     pub(super) fn holding_under(
@@ -80,9 +67,9 @@ impl Checker {
     }
 
     /// The checks that the user's roots and names add for a cluster.
-    pub(super) fn cluster_under_roots(&self, definition: &Definition) -> Vec<Finding> {
+    pub(super) fn profile_under_roots(&self, profile: &Profile) -> Vec<Finding> {
         let mut findings = Vec::new();
-        if let (Some(trust), Some(ca)) = (&self.roots, definition.profile.certificate(Role::Ca)) {
+        if let (Some(trust), Some(ca)) = (&self.roots, profile.certificate(Role::Ca)) {
             let verdict = trust.verify(ca, &[&self.intermediates], self.demand(&[]));
             let is_known = |finding: &Finding| {
                 finding.message.starts_with(&wording::named(ca))
@@ -95,7 +82,7 @@ impl Checker {
                 findings.push(if is_rootless { finding.next(hint) } else { finding }.at(Role::Ca.certificate()));
             }
         }
-        if let Some(server) = definition.profile.certificate(Role::ApiServer) {
+        if let Some(server) = profile.certificate(Role::ApiServer) {
             let missing = self.criteria.names.iter().filter_map(|name| wording::wrong_name(server, name));
             findings.extend(
                 missing.map(|finding| finding.next("add it with `pki renew --san`").at(Role::ApiServer.certificate())),

@@ -42,11 +42,18 @@ impl Checker {
         roots.iter().flat_map(check).collect()
     }
 
-    /// Connects to an endpoint and checks its chain. `proxy_roots` are trusted for a proxy that speaks TLS.
-    pub fn endpoint(&self, endpoint: &Endpoint, network: &Network, proxy_roots: &[Certificate]) -> Outcome {
-        match network.presented_chain(endpoint, &|| self.system_and(proxy_roots)) {
-            Ok(chain) => self.presented(chain, endpoint.host()),
-            Err(error) => unreachable(&error).into(),
+    /// Connects to an endpoint and checks its chain: against the user's roots, or else the system's and `cloud_roots`.
+    pub fn endpoint(&self, endpoint: &Endpoint, network: &Network, cloud_roots: &[Certificate]) -> Outcome {
+        let chain = match network.presented_chain(endpoint, &|| self.system_and(cloud_roots)) {
+            Ok(chain) => Holding::presented(chain),
+            Err(error) => return unreachable(&error).into(),
+        };
+        let names = if self.criteria.names.is_empty() { &[endpoint.host()][..] } else { &self.criteria.names };
+        let check =
+            |trust| self.holding_under(&chain, trust, &[self.criteria.purpose.unwrap_or(Purpose::Server)], names);
+        match &self.roots {
+            Some(trust) => check(trust),
+            None => check(&Trust::new(&self.system_and(cloud_roots))),
         }
     }
 
@@ -77,7 +84,7 @@ impl Checker {
                 }
                 Err(error) => unreachable(&error).into(),
             };
-            outcome.findings.iter_mut().for_each(|finding| finding.next = vault::for_cloud(&finding.next));
+            outcome.findings.iter_mut().for_each(|finding| finding.next = vault::for_cloud(finding));
             (endpoint.to_string(), outcome)
         };
         let first = check(&management);

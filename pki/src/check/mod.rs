@@ -4,6 +4,7 @@ mod chain;
 mod cloud;
 mod code;
 mod finding;
+mod node;
 mod profile;
 mod roles;
 mod settings;
@@ -18,6 +19,7 @@ pub use cloud::unreachable;
 pub use code::Code;
 pub(crate) use finding::without_repeats;
 pub use finding::{Finding, Outcome, Severity, Stop, Summary};
+pub use node::unshown_on_node;
 pub use vault::vault_findings;
 
 use crate::Period;
@@ -80,7 +82,7 @@ impl Checker {
         findings.extend(settings::layout(&definition.model, definition.has_leaves()));
         findings.extend(settings::secrets(definition));
         findings.extend(self.cloud_roots(&definition.model));
-        findings.extend(self.cluster_under_roots(definition));
+        findings.extend(self.profile_under_roots(&definition.profile));
         Outcome { findings, certificates: Self::summaries(definition) }
     }
 
@@ -94,7 +96,7 @@ impl Checker {
     /// The findings about the part of a definition that `needs` names, and about its references that could not be read.
     pub(crate) fn needed(&self, definition: &Definition, needs: &Needs) -> Vec<Finding> {
         let mut findings = profile::shape(definition);
-        findings.extend(self.roles(definition));
+        findings.extend(self.roles(&definition.profile, definition.roles().collect(), Some(&definition.cluster)));
         findings.retain(|finding| finding.place.is_none_or(|place| needs.places.contains(&place)));
         findings.extend(vault::unread(definition, needs));
         without_repeats(findings)

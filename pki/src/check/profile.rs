@@ -78,7 +78,7 @@ pub(super) fn flaws(profile: &Profile) -> Vec<Finding> {
     let flaw = |(place, slot): (Place, &crate::profile::Slot)| {
         let Content::Flawed(flaw) = &slot.content else { return None };
         let holder =
-            slot.reference.as_ref().map_or_else(|| "the field".to_owned(), |reference| reference.secret.to_string());
+            slot.reference.as_ref().map_or_else(|| "the value".to_owned(), |reference| reference.secret.to_string());
         let finding = match flaw {
             Flaw::Placeholder => {
                 Finding::new(Code::Placeholder, format!("{holder} holds a placeholder"), "a placeholder")

@@ -2,17 +2,16 @@
 
 use super::{Checker, Code, Finding, Severity, wording};
 use crate::cluster::Cluster;
-use crate::definition::Definition;
 use crate::profile::{ADMIN_GROUP, Profile, Role};
 use crate::text;
 use crate::x509::{Certificate, Fault, KeyKind, Name, Pool, Trust};
 
 impl Checker {
-    pub(super) fn roles(&self, definition: &Definition) -> Vec<Finding> {
-        let profile = &definition.profile;
+    /// Without a cluster, only the names that every cluster has are checked.
+    pub(super) fn roles(&self, profile: &Profile, roles: Vec<Role>, cluster: Option<&Cluster>) -> Vec<Finding> {
         let trust = profile.certificate(Role::Ca).map(|_| Trust::new(profile.chain(Role::Ca)));
         let mut findings = Vec::new();
-        for role in definition.roles() {
+        for role in roles {
             findings.extend(key_findings(profile, role));
             let Some(certificate) = profile.certificate(role) else { continue };
             findings.extend(self.path(profile, role, trust.as_ref()));
@@ -27,7 +26,7 @@ impl Checker {
             own.extend(if role == Role::Ca {
                 ca_findings(profile.chain(role))
             } else {
-                leaf_findings(certificate, role, &definition.cluster)
+                leaf_findings(certificate, role, cluster)
             });
             findings.extend(own.into_iter().map(|finding| finding.at(role.certificate())));
         }
@@ -53,7 +52,7 @@ impl Checker {
             };
             Finding::new(
                 Code::WrongIssuer,
-                format!("{} is not signed by caCertificate", wording::named(&chain[0])),
+                format!("{} is not signed by the cluster's CA", wording::named(&chain[0])),
                 found,
             )
             .at(role.certificate())
@@ -109,18 +108,24 @@ fn ca_findings(chain: &[Certificate]) -> Vec<Finding> {
     findings
 }
 
-fn leaf_findings(certificate: &Certificate, role: Role, cluster: &Cluster) -> Vec<Finding> {
+fn leaf_findings(certificate: &Certificate, role: Role, cluster: Option<&Cluster>) -> Vec<Finding> {
     let mut findings = missing_names(certificate, role, cluster);
     if role.description().is_admin && !certificate.subject().organizations().iter().any(|group| group == ADMIN_GROUP) {
         let message =
             format!("the {role} certificate is not in {ADMIN_GROUP}, so the API server would forbid its requests");
         findings.push(Finding::new(Code::AdminGroupMissing, message, wording::named(certificate)));
+    } else if role.description().is_admin && certificate.subject().common_name().is_none_or(|name| name.is_empty()) {
+        let message = format!("the {role} certificate has no common name, so the API server would see no user");
+        findings.push(
+            Finding::new(Code::AdminGroupMissing, message, wording::named(certificate))
+                .expected("a CN beside O=system:masters"),
+        );
     }
     findings
 }
 
 /// One finding for each field whose names are missing.
-fn missing_names(certificate: &Certificate, role: Role, cluster: &Cluster) -> Vec<Finding> {
+fn missing_names(certificate: &Certificate, role: Role, cluster: Option<&Cluster>) -> Vec<Finding> {
     let required = role.required_names(cluster);
     let mut findings = Vec::new();
     for group in required.chunk_by(|one, other| one.source == other.source) {

@@ -44,6 +44,11 @@ fn other(other: &Other) -> Option<Finding> {
             Finding::from_error(Code::InvalidValue, "the vault's value is not a certificate", &error)
                 .expected("a certificate's PFX or PEM")
         }
+        Value::Known(value) if other.reference.is_some() && value.expose().trim().is_empty() => {
+            Finding::new(Code::InvalidValue, "the vault's value is empty", "nothing")
+                .expected("the secret")
+                .next("store the real value")
+        }
         Value::Known(value) => is_placeholder(value.expose()).then(placeholder)?,
     };
     Some(finding.in_field(&other.field))

@@ -70,15 +70,21 @@ pub(super) fn diagnosis(failure: &Failure) -> Vec<Finding> {
     let faults = verdict.faults.iter().map(|(depth, fault)| wording::fault(&verdict.path, *depth, fault));
     let about_host = |finding: Finding| Finding {
         message: format!("{host}: {}", finding.message),
-        next: for_cloud(&finding.next),
+        next: for_cloud(&finding),
         ..finding.severity(Severity::Unchecked)
     };
     faults.chain(wording::wrong_name(&verdict.path[0], host)).map(about_host).collect()
 }
 
-/// For a cloud's endpoints, every extra certificate is given with `--cloud-root`.
-pub(super) fn for_cloud(next: &str) -> String {
-    next.replace("--root", "--cloud-root").replace("--intermediate", "--cloud-root")
+/// The next step for a finding about a cloud's endpoint, which nodes must come to trust too.
+pub(super) fn for_cloud(finding: &Finding) -> String {
+    match finding.code {
+        Code::MissingIntermediate | Code::WrongRoot => {
+            "if that is the cloud's root, pass it with --cloud-root; if it is an intermediate, the server must send it"
+                .to_owned()
+        }
+        _ => finding.next.clone(),
+    }
 }
 
 /// The values that are sound but that ARM, which passes them on unchanged, would deliver broken.

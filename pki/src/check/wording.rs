@@ -101,7 +101,7 @@ pub(super) fn wrong_name(certificate: &Certificate, wanted: &Name) -> Option<Fin
 
 pub(super) fn weak_key(certificate: &Certificate) -> Option<Finding> {
     let kind = certificate.public_key().kind();
-    matches!(kind, KeyKind::Rsa(..2048) | KeyKind::Other)
+    matches!(kind, KeyKind::Rsa(..2048))
         .then(|| Finding::new(Code::WeakKey, format!("{} has a weak key", named(certificate)), kind.to_string()))
 }
 

@@ -35,6 +35,7 @@ pub(crate) struct Needed {
 }
 
 const MASTER: &str = "a master's address, from masterProfile.count and firstConsecutiveStaticIP";
+const IN_CLUSTER: &str = "used inside every cluster";
 const IN_CLUSTER_NAMES: [&str; 8] = [
     "localhost",
     "kubernetes",
@@ -48,6 +49,16 @@ const IN_CLUSTER_NAMES: [&str; 8] = [
 
 fn needed(name: Name, source: &'static str) -> Needed {
     Needed { name, source, essential: true }
+}
+
+impl Needed {
+    pub(crate) fn loopback() -> Self {
+        needed(Name::Ip(Ipv4Addr::LOCALHOST.into()), "loopback, used on every master")
+    }
+
+    pub(crate) fn service_name() -> Self {
+        needed(Name::Dns("kubernetes.default.svc".to_owned()), IN_CLUSTER)
+    }
 }
 
 impl Cluster {
@@ -99,7 +110,7 @@ impl Cluster {
             essential: self.location.is_some(),
         });
         let extra = self.extra_names.iter().map(|name| needed(name.clone(), "from masterProfile.subjectAltNames"));
-        let in_cluster = IN_CLUSTER_NAMES.map(|name| needed(Name::Dns(name.to_owned()), "used inside every cluster"));
+        let in_cluster = IN_CLUSTER_NAMES.map(|name| needed(Name::Dns(name.to_owned()), IN_CLUSTER));
         public.chain(extra).chain(in_cluster).chain(self.addresses()).collect()
     }
 
@@ -119,7 +130,7 @@ impl Cluster {
     /// One certificate serves on every master.
     pub(crate) fn etcd_server_names(&self) -> Vec<Needed> {
         let mut all: Vec<Needed> = (0..self.master_count()).filter_map(|index| self.master(index)).collect();
-        all.insert(1, needed(Name::Ip(Ipv4Addr::LOCALHOST.into()), "loopback, used on every master"));
+        all.insert(1, Needed::loopback());
         all
     }
 

@@ -25,7 +25,7 @@ impl Definition {
     /// Reads the cluster, the profile and the other secrets. References stay unread.
     pub fn new(model: ApiModel) -> Result<Self> {
         let profile = model.profile()?;
-        let cluster = model.cluster(has_leaves(&profile))?;
+        let cluster = model.cluster(profile.has_leaves())?;
         Ok(Self { others: model.other_secrets()?, model, cluster, profile })
     }
 
@@ -47,6 +47,11 @@ impl Definition {
     /// The roles that this cluster needs.
     pub fn roles(&self) -> impl Iterator<Item = Role> + use<> {
         Role::all(self.cluster.master_count())
+    }
+
+    /// Those roles, but for the CA.
+    pub fn leaves(&self) -> impl Iterator<Item = Role> + use<> {
+        self.roles().filter(|role| *role != Role::Ca)
     }
 
     /// Whether any certificate or key lives in a vault.
@@ -74,7 +79,7 @@ impl Definition {
     }
 
     pub(crate) fn has_leaves(&self) -> bool {
-        has_leaves(&self.profile)
+        self.profile.has_leaves()
     }
 
     /// Fills a place with a reference or with material.
@@ -91,8 +96,4 @@ impl Definition {
         self.model.keep_peers(self.cluster.master_count());
         self.profile.keep_peers(self.cluster.master_count());
     }
-}
-
-fn has_leaves(profile: &Profile) -> bool {
-    profile.roles().iter().any(|role| *role != Role::Ca)
 }

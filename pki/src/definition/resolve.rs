@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use super::Definition;
 use crate::apimodel::{ApiModel, Other, OtherKind, Value};
 use crate::azure::Vaults;
-use crate::limits;
 use crate::profile::{Content, Part, Place, Slot};
 use crate::reference::{Failure, Pending, SecretId};
+use crate::{Secret, limits, text};
 
 /// Signs in to the vaults for an apimodel. It is called only if there is something to read.
 pub type VaultSource<'a> = &'a dyn Fn(&ApiModel) -> Result<Arc<Vaults>, Failure>;
@@ -75,8 +75,12 @@ impl Definition {
         if secrets.is_empty() {
             return;
         }
-        let results = vaults(&self.model)
-            .map_or_else(|failure| vec![Err(failure); secrets.len()], |vaults| vaults.get_all(&secrets));
+        let vaults = vaults(&self.model);
+        let results = vaults
+            .as_ref()
+            .map_or_else(|failure| vec![Err(failure.clone()); secrets.len()], |vaults| vaults.get_all(&secrets));
+        // Keys are written as PEM, and as base64 of that.
+        let announce = |pem: &Secret| vaults.iter().for_each(|vaults| vaults.derived(&text::to_base64(pem.expose())));
         let mut values = results.into_iter().map(|result| result?.value_at(at));
         for ((place, secret), value) in places.into_iter().zip(values.by_ref()) {
             let slot = self.profile.slot(place);
@@ -87,10 +91,22 @@ impl Definition {
                 }
             };
             self.profile.set(place, slot);
+            let converted = self
+                .profile
+                .material(place)
+                .filter(|material| material.key.is_some() && material.undeliverable.is_some());
+            converted.into_iter().for_each(|material| announce(&material.text));
         }
         for ((secret, other), value) in others.into_iter().zip(values) {
             other.value =
                 value.map_or_else(|failure| Value::Pending(Pending { secret, failure: Some(failure) }), Value::Known);
+            if let (OtherKind::InstalledCertificate, Value::Known(value)) = (&other.kind, &other.value) {
+                super::installed_certificate(value)
+                    .ok()
+                    .and_then(|(_, key)| key?.to_pem().ok())
+                    .iter()
+                    .for_each(announce);
+            }
         }
     }
 }

@@ -33,8 +33,12 @@ pub(crate) fn parse_json(text: &str) -> Result<Node> {
         return Err(Error::new("it is empty"));
     }
     let raw: &RawValue = serde_json::from_str(text).map_err(|error| {
-        Error::new(format!("broken JSON: {error}"))
-            .hint("JSON allows no comments and no comma before a closing bracket")
+        let hint = if error.is_eof() {
+            "a closing bracket or quote is missing"
+        } else {
+            "JSON allows no comments and no comma before a closing bracket"
+        };
+        Error::new(format!("broken JSON: {error}")).hint(hint)
     })?;
     Reader { text, values: 0 }.read(raw, 0)
 }

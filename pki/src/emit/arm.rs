@@ -12,28 +12,30 @@ pub(crate) struct Setting {
     name: String,
     pub(crate) field: String,
     parameter: Option<Node>,
+    /// Whether aks-engine's template would declare it. ARM refuses any other.
+    pub(crate) is_declared: bool,
 }
 
-/// The parameters that aks-engine's template would declare. ARM refuses any other.
 pub(crate) fn settings(definition: &Definition) -> Result<Vec<Setting>> {
     let model = &definition.model;
+    let has_principal = model.uses_service_principal()?;
     let mut settings = Vec::new();
-    let mut plain = vec![("etcdEncryptionKey", model.etcd_encryption_key()?)];
-    if model.uses_service_principal()? {
-        plain.push(("servicePrincipalClientId", model.field("servicePrincipalProfile.clientId")?));
-    }
-    for (name, field) in plain {
+    let client_id = model.field("servicePrincipalProfile.clientId")?;
+    for (name, field, is_declared) in [
+        ("etcdEncryptionKey", model.etcd_encryption_key()?, true),
+        ("servicePrincipalClientId", client_id, has_principal),
+    ] {
         let parameter = field.text()?.map(|text| value(text.into()));
-        settings.push(Setting { name: name.to_owned(), field: field.path, parameter });
+        settings.push(Setting { name: name.to_owned(), field: field.path, parameter, is_declared });
     }
     for other in &definition.others {
-        let name = match &other.kind {
-            OtherKind::ServicePrincipal if model.uses_service_principal()? => "servicePrincipalClientSecret".to_owned(),
-            OtherKind::WindowsPassword if model.has_windows_pool()? => "windowsAdminPassword".to_owned(),
-            OtherKind::Extension { name, .. } => format!("{name}Parameters"),
-            _ => continue,
+        let (name, is_declared) = match &other.kind {
+            OtherKind::ServicePrincipal => ("servicePrincipalClientSecret".to_owned(), has_principal),
+            OtherKind::WindowsPassword => ("windowsAdminPassword".to_owned(), model.has_windows_pool()?),
+            OtherKind::Extension { name, .. } => (format!("{name}Parameters"), true),
+            OtherKind::InstalledCertificate => continue,
         };
-        settings.push(Setting { name, field: other.field.clone(), parameter: other_parameter(other) });
+        settings.push(Setting { name, field: other.field.clone(), parameter: other_parameter(other), is_declared });
     }
     Ok(settings)
 }
@@ -87,9 +89,11 @@ pub(crate) fn parameters(definition: &Definition, existing: Option<&[u8]>) -> Re
     (masters..limits::PEERS)
         .flat_map(|index| Role::EtcdPeer(index).places())
         .for_each(|spare| parameters.remove(&spare.parameter()));
-    for Setting { name, parameter, .. } in settings(definition)? {
+    for Setting { name, parameter, is_declared, .. } in settings(definition)? {
         // An existing file shows which of these its template declares.
-        if let Some(parameter) = parameter.filter(|_| existing.is_none() || parameters.get(&name).is_some()) {
+        if let Some(parameter) =
+            parameter.filter(|_| if existing.is_some() { parameters.get(&name).is_some() } else { is_declared })
+        {
             *parameters.entry(&name) = parameter;
         }
     }

@@ -43,7 +43,8 @@ impl KubernetesName {
 pub(crate) struct TlsSecret<'a> {
     pub(crate) name: &'a str,
     pub(crate) namespace: Option<&'a str>,
-    pub(crate) labels: Option<&'a Node>,
+    /// More entries for its metadata.
+    pub(crate) marks: &'a [(String, Node)],
     pub(crate) certificate: &'a [u8],
     pub(crate) key: &'a [u8],
     pub(crate) ca: Option<&'a [u8]>,
@@ -57,9 +58,7 @@ impl TlsSecret<'_> {
         if let Some(namespace) = self.namespace {
             *metadata.entry("namespace") = namespace.into();
         }
-        if let Some(labels) = self.labels {
-            *metadata.entry("labels") = labels.clone();
-        }
+        self.marks.iter().for_each(|(key, value)| *metadata.entry(key) = value.clone());
         if let Some(ca) = self.ca {
             *data.entry("ca.crt") = to_base64(ca).into();
         }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::document::{Field, Node};
-use crate::x509::{Bundle, Certificate, PrivateKey, no_password};
+use crate::x509::{Bundle, Certificate, PrivateKey};
 use crate::{Result, SecretBytes};
 
 /// Gives the content of a file that a kubeconfig names.
@@ -45,8 +45,8 @@ pub(crate) fn read(document: &Node, load: Load<'_>) -> Result<Kubeconfig> {
     };
     let certificates = |holder: &Field<'_>, key: &str| -> Result<(String, Vec<Certificate>)> {
         let (field, bytes) = content(holder, key)?;
-        let read = bytes
-            .map(|bytes| Bundle::read_certificates(bytes.expose(), &no_password).map_err(|error| error.within(&field)));
+        let read =
+            bytes.map(|bytes| Bundle::read_exact_certificates(bytes.expose()).map_err(|error| error.within(&field)));
         Ok((field, read.transpose()?.unwrap_or_default()))
     };
     let (mut clusters, mut by_name) = (Vec::new(), HashMap::new());
@@ -69,9 +69,8 @@ pub(crate) fn read(document: &Node, load: Load<'_>) -> Result<Kubeconfig> {
             continue;
         }
         let (key_field, key) = content(&user, "client-key")?;
-        let keys = key
-            .map(|key| Bundle::read(key.expose(), &no_password).map_err(|error| error.within(&key_field)))
-            .transpose()?;
+        let keys =
+            key.map(|key| Bundle::read_exact(key.expose()).map_err(|error| error.within(&key_field))).transpose()?;
         let keys = keys.map(|bundle| bundle.keys).filter(|keys| !keys.is_empty());
         let keys = keys.ok_or_else(|| user.wrong("it has a client certificate and no private key"))?;
         let roots = roots_by_user.remove(&entry.key("name")?.text()?);

@@ -1,12 +1,12 @@
-//! The certificate profile in an ARM parameters file.
+//! The certificates and keys in an ARM parameters file.
 
 use crate::document::{Field, Node, parse_json};
 use crate::profile::{Place, Profile, Slot};
 use crate::reference::Reference;
-use crate::{Result, text};
+use crate::{Result, Secret, text};
 
 /// aks-engine writes the bare parameters when told `--no-pretty-print`.
-pub(crate) fn parameters_of(document: &Node) -> &Node {
+fn parameters_of(document: &Node) -> &Node {
     document.get("parameters").unwrap_or(document)
 }
 
@@ -26,4 +26,9 @@ pub(crate) fn read_profile(bytes: &[u8]) -> Result<Profile> {
         }
     }
     Ok(profile)
+}
+
+pub(crate) fn read_encryption_key(bytes: &[u8]) -> Result<Option<Secret>> {
+    let document = parse_json(text::decode(bytes)?.expose())?;
+    Ok(Field::root(parameters_of(&document)).at("etcdEncryptionKey.value")?.text()?.map(Secret::from))
 }

@@ -9,7 +9,8 @@ use crate::{Result, Secret, SecretBytes};
 pub(crate) struct SecretManifest {
     pub(crate) name: String,
     pub(crate) namespace: Option<String>,
-    pub(crate) labels: Option<Node>,
+    /// The labels and annotations.
+    pub(crate) marks: Vec<(String, Node)>,
     pub(crate) entries: BTreeMap<String, SecretBytes>,
 }
 
@@ -17,7 +18,8 @@ impl SecretManifest {
     /// The entries that are named like certificates, or that look like them.
     pub(crate) fn certificate_entries(&self) -> impl Iterator<Item = (&String, &SecretBytes)> {
         let is_wanted = |name: &str, bytes: &[u8]| {
-            !bytes.is_empty() && (name.ends_with(".crt") || holds_material(bytes) && !name.ends_with(".key"))
+            name == "tls.crt"
+                || !bytes.is_empty() && (name.ends_with(".crt") || holds_material(bytes) && !name.ends_with(".key"))
         };
         self.entries.iter().filter(move |(name, bytes)| is_wanted(name, bytes.expose()))
     }
@@ -64,10 +66,16 @@ fn read_one(secret: &Field<'_>) -> Result<SecretManifest> {
         }
     }
     let metadata = secret.key("metadata")?;
+    let mut marks: Vec<(String, Node)> = ["labels", "annotations"]
+        .into_iter()
+        .filter_map(|key| Some((key.to_owned(), metadata.node?.get(key)?.clone())))
+        .collect();
+    // kubectl's record of the old manifest holds the old data.
+    marks.iter_mut().for_each(|(_, node)| node.remove("kubectl.kubernetes.io/last-applied-configuration"));
     Ok(SecretManifest {
         name: metadata.key("name")?.text()?.unwrap_or_default().to_owned(),
         namespace: metadata.key("namespace")?.text()?.map(str::to_owned),
-        labels: metadata.key("labels")?.node.cloned(),
+        marks,
         entries,
     })
 }

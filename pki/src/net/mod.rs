@@ -110,7 +110,14 @@ impl Network {
         } else {
             "check the address; set HTTPS_PROXY if a proxy is needed"
         };
-        Error::new(format!("cannot connect: {}", root_cause(error))).hint(hint)
+        let cause = root_cause(error);
+        let has_no_common_tls =
+            ["HandshakeFailure", "ProtocolVersion", "incompatible"].iter().any(|sign| cause.contains(sign));
+        Error::new(format!("cannot connect: {cause}")).hint(if has_no_common_tls {
+            "the server must offer TLS 1.2 or 1.3 with ECDHE and an AEAD cipher"
+        } else {
+            hint
+        })
     }
 }
 

@@ -7,33 +7,40 @@ use crate::check::{Code, Finding, Stop};
 use crate::definition::{Definition, Needs, VaultSource};
 use crate::folder::{self, Folder};
 use crate::manifest::parameters;
-use crate::profile::{Content, Flaw, Material, Place, Profile, Role, Slot};
+use crate::profile::{Content, Flaw, Material, Part, Place, Profile, Role, Slot};
 use crate::x509::Authority;
-use crate::{Error, Result};
+use crate::{Error, Result, Secret};
 
 /// Certificates and keys from outside the apimodel.
 #[derive(Debug)]
 pub struct Source {
     name: String,
     profile: Profile,
+    encryption_key: Option<Secret>,
 }
 
 impl Source {
+    fn new(name: impl Into<String>, profile: Profile) -> Self {
+        Self { name: name.into(), profile, encryption_key: None }
+    }
+
     /// A CA that the user supplies.
     pub fn authority(authority: Authority) -> Result<Self> {
         let mut profile = Profile::default();
         profile.set(Role::Ca.certificate(), Material::of_certificates(vec![authority.certificate]).into());
         profile.set(Role::Ca.key(), Material::of_key(authority.key)?.into());
-        Ok(Self { name: "--ca-cert".to_owned(), profile })
+        Ok(Self::new("--ca-cert", profile))
     }
 
     /// One file to recover from: a certificate or key under the name that it has on a node, or ARM parameters.
     pub fn file(path: &str, file_name: &str, bytes: &[u8]) -> Result<Self> {
-        let profile = match folder::place_of(file_name) {
-            Some(_) => Profile::from_files(|name| (name == file_name).then_some(bytes)),
-            None => parameters::read_profile(bytes)?,
-        };
-        Ok(Self { name: path.to_owned(), profile })
+        Ok(match folder::place_like(file_name) {
+            Some(place) => Self::new(path, Profile::from_files(|name| (name == place.file_name()).then_some(bytes))),
+            None => Self {
+                encryption_key: parameters::read_encryption_key(bytes)?,
+                ..Self::new(path, parameters::read_profile(bytes)?)
+            },
+        })
     }
 
     /// Whether it holds nothing.
@@ -49,6 +56,8 @@ pub struct Gathering {
     pub definition: Definition,
     /// The corrections that were made to the apimodel.
     pub notes: Vec<String>,
+    /// Whether leaves came from anywhere but an apimodel, as they do for a cluster that already runs.
+    pub is_recovery: bool,
 }
 
 impl Gathering {
@@ -68,6 +77,10 @@ impl Gathering {
         let mut definition = Definition::new(model)?;
         let came_with_leaves = definition.has_leaves();
         let mut findings = Vec::new();
+        for source in &sources {
+            findings.extend(take_encryption_key(&mut definition.model, source, &mut notes)?);
+        }
+        let has_leaf_files = sources.iter().any(|source| source.profile.has_leaves());
         let in_the_way =
             |error: Error| error.within("the output folder").hint("restore that file, or write to another folder");
         if let Some(earlier) = output.apimodel().map_err(in_the_way)? {
@@ -79,12 +92,15 @@ impl Gathering {
                 .in_field(field)
             };
             findings.extend(earlier.encryption_key_lost_in(&definition.model).map(lost_key));
-            sources.push(Source {
-                name: format!("the output folder's {}", folder::APIMODEL),
-                profile: earlier.profile().map_err(in_the_way)?,
-            });
+            sources.push(Source::new(
+                format!("the output folder's {}", folder::APIMODEL),
+                earlier.profile().map_err(in_the_way)?,
+            ));
         }
-        sources.push(Source { name: "the output folder".to_owned(), profile: output.loose_profile() });
+        let loose = own_files(output, &definition);
+        let is_recovery = has_leaf_files
+            || (loose.has_leaves() && !came_with_leaves && !sources.iter().any(|source| source.profile.has_leaves()));
+        sources.push(Source::new("the output folder", loose));
         let mut origins = std::collections::BTreeMap::new();
         for source in &sources {
             definition.resolve(&Needs::profile(), vaults, now);
@@ -103,8 +119,57 @@ impl Gathering {
         findings.extend(output.findings(&definition).into_iter().filter(|finding| finding.field.is_none()));
         Stop::unless_sound(findings)?;
         notes.extend(settle_first_address(&mut definition, came_with_leaves)?);
-        Ok(Self { definition, notes })
+        let encrypts =
+            definition.model.field("orchestratorProfile.kubernetesConfig.enableDataEncryptionAtRest")?.flag()?
+                == Some(true);
+        if is_recovery && encrypts && definition.model.etcd_encryption_key()?.text()?.is_none() {
+            notes.push("etcdEncryptionKey was not recovered. Copy it from a master's /etc/kubernetes/encryption-config.yaml, or aks-engine will make another.".to_owned());
+        }
+        Ok(Self { definition, notes, is_recovery })
     }
+}
+
+/// A file of a master that is gone stays where it is, and is none of this profile's business.
+fn own_files(folder: &Folder, definition: &Definition) -> Profile {
+    let mut files = folder.loose_profile();
+    files.keep_peers(definition.cluster.master_count());
+    files
+}
+
+/// Before a renewal: fills the apimodel's empty places from its folder's files, so that no key there is replaced.
+pub fn take_over_files(definition: &mut Definition, folder: &Folder) -> Result<(), Stop> {
+    let mut findings = Vec::new();
+    for (place, file) in own_files(folder, definition).slots() {
+        let Content::Material(material) = &file.content else { continue };
+        let certified = definition.profile.certificate(place.role).map(|certificate| certificate.public_key());
+        let is_right_key = place.part == Part::Key && material.key.as_ref().map(|key| key.public_key()) == certified;
+        if definition.profile.slot(place).is_empty() {
+            definition.store(place, file.clone());
+        } else if is_right_key
+            && definition.profile.material(place).is_some()
+            && !file.agrees_with(definition.profile.slot(place))
+        {
+            let message = format!("the apimodel's key is wrong, and {} holds the right one", place.file_name());
+            findings.push(
+                conflict(&message, "two different values")
+                    .next("empty this field and run it again, which takes the file's key")
+                    .at(place),
+            );
+        }
+    }
+    Stop::unless_sound(findings).map(drop)
+}
+
+fn take_encryption_key(model: &mut ApiModel, source: &Source, notes: &mut Vec<String>) -> Result<Option<Finding>> {
+    let (field, Some(offered)) = (model.etcd_encryption_key()?, &source.encryption_key) else { return Ok(None) };
+    if let Some(held) = field.text()? {
+        let differs =
+            conflict(&format!("{} has another encryption key than the apimodel", source.name), "two different values");
+        return Ok((held != offered.expose()).then(|| differs.in_field(field.path)));
+    }
+    notes.push(format!("Recovered {} from {}.", field.path, source.name));
+    model.set_etcd_encryption_key(offered.clone());
+    Ok(None)
 }
 
 fn conflict(message: &str, found: &str) -> Finding {
@@ -113,10 +178,7 @@ fn conflict(message: &str, found: &str) -> Finding {
 
 fn take(definition: &mut Definition, place: Place, offered: &Slot, source: &str, origin: &str) -> Option<Finding> {
     let held = definition.profile.slot(place);
-    // A file of a master that is gone stays where it is, and is none of this profile's business.
-    let is_spare = place.role >= Role::EtcdPeer(definition.cluster.master_count()) && source == "the output folder";
     let finding = match (&held.content, &offered.content) {
-        _ if is_spare => return None,
         (_, Content::Flawed(Flaw::Unreadable(error))) => {
             Finding::from_error(Code::InvalidValue, format!("{} in {source} cannot be used", place.file_name()), error)
         }

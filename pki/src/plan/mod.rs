@@ -1,7 +1,9 @@
 //! Deciding, role by role, whether to keep, issue or renew, and then doing it. `init`, `renew` and `rotate-ca` differ only
 //! in the steps that they choose.
 
+mod fill;
 mod gather;
+mod notes;
 mod renew;
 mod rotate;
 mod work;
@@ -10,12 +12,12 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-pub use gather::{Gathering, Source};
+pub use gather::{Gathering, Source, take_over_files};
 pub use renew::Renewal;
 pub use rotate::{Rotation, STAGES};
 
 use crate::Period;
-use crate::check::{self, Checker, Code, Finding, Severity, Stop};
+use crate::check::{self, Checker, Finding, Severity, Stop};
 use crate::definition::{Definition, Needs};
 use crate::profile::{Place, Role};
 use crate::x509::KeyType;
@@ -49,6 +51,10 @@ pub enum Action {
     Issue,
     /// It gets a new certificate for the key that it has.
     Renew,
+    /// The same, where its old certificate was for another key. Nodes may have that one, so they need the key too.
+    Refit,
+    /// It becomes the pair that the user supplied.
+    Adopt,
     /// It gets a new key and a new certificate.
     Replace,
     /// It leaves the profile, as its master is gone.
@@ -60,7 +66,8 @@ impl fmt::Display for Action {
         f.write_str(match self {
             Self::Keep => "keep",
             Self::Issue => "issue",
-            Self::Renew => "renew",
+            Self::Renew | Self::Refit => "renew",
+            Self::Adopt => "use given",
             Self::Replace => "new key",
             Self::Drop => "drop",
         })
@@ -88,7 +95,7 @@ impl Step {
         match self.action {
             Action::Keep | Action::Drop => Vec::new(),
             Action::Renew => vec![self.role.certificate()],
-            Action::Issue | Action::Replace => self.role.places().to_vec(),
+            Action::Issue | Action::Replace | Action::Refit | Action::Adopt => self.role.places().to_vec(),
         }
     }
 }
@@ -96,14 +103,22 @@ impl Step {
 /// What is to be done to a cluster's profile.
 #[derive(Clone, Debug)]
 pub struct Plan {
-    /// One step for each role.
-    pub steps: Vec<Step>,
-    /// What the user should know.
-    pub notes: Vec<String>,
+    steps: Vec<Step>,
+    /// Those that only the command which chose the steps can know.
+    notes: Vec<String>,
     definition: Definition,
     settings: Settings,
-    /// Whether faults may remain in the roles that are kept, as when the user picks roles.
-    is_partial: bool,
+    tolerance: Tolerance,
+}
+
+/// The faults that may remain in a result, as warnings.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Tolerance {
+    None,
+    /// Those of the leaves that the user did not pick.
+    Untouched,
+    /// Any, since nothing is issued.
+    Everything,
 }
 
 /// A plan that has been carried out, and whose result has been checked.
@@ -116,30 +131,17 @@ pub struct Done {
 }
 
 impl Plan {
-    /// Issues whatever the profile lacks. Whatever it has must be sound.
-    pub fn fill(definition: Definition, settings: Settings) -> Result<Self, Stop> {
-        let masters = definition.cluster.master_count();
-        let is_ours_to_fill = |finding: &Finding| match (finding.code, finding.place) {
-            (Code::ProfileAbsent, _) => true,
-            (Code::ProfileIncomplete, Some(place)) => place.role != Role::Ca || !definition.has_leaves(),
-            (Code::PeerCount, Some(place)) => place.role < Role::EtcdPeer(masters),
-            _ => false,
-        };
-        let mut findings = Checker::plain(settings.now).needed(&definition, &Needs::profile());
-        findings.retain(|finding| !is_ours_to_fill(finding));
-        let store_again = "store base64 of the PEM on one line instead, or get the value with `pki fetch REFERENCE -o FILE` and give that to --ca-cert";
-        findings.extend(check::undeliverable(&definition).into_iter().map(|finding| finding.next(store_again)));
-        Stop::unless_sound(findings)?;
-        let step = |role| match definition.profile.certificate(role) {
-            Some(_) => Step::new(role, Action::Keep, "exists"),
-            None => Step::new(role, Action::Issue, "missing"),
-        };
-        let steps: Vec<Step> = definition.roles().map(step).collect();
-        let mut notes = Vec::new();
-        if definition.profile.certificate(Role::Client).is_some() && definition.profile.key(Role::ApiServer).is_none() {
-            notes.push(renew::NEW_TOKEN_KEY.to_owned());
-        }
-        Ok(Self { steps, notes, definition, settings, is_partial: false })
+    /// One step for each role, the CA's first.
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    fn ca_step(&self) -> &Step {
+        &self.steps[0]
+    }
+
+    fn leaf_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(|step| step.role != Role::Ca)
     }
 
     /// Whether any role changes.

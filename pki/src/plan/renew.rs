@@ -1,13 +1,11 @@
 //! Choosing what to renew.
 
-use super::{Action, Plan, Settings, Step};
+use super::{Action, Plan, Settings, Step, Tolerance};
 use crate::check::{Checker, Code, Criteria, Finding, Severity, Stop};
 use crate::definition::{Definition, Needs};
-use crate::profile::{Content, Part, Role, Selector};
+use crate::profile::{Part, Role, Selector};
 use crate::x509::Certificate;
 use crate::{Error, Period};
-
-pub(super) const NEW_TOKEN_KEY: &str = "The API server gets a new key, which also signs service-account tokens: on a running cluster, every existing token becomes invalid.";
 
 /// What the user asked `renew` for.
 #[derive(Clone, Debug, Default)]
@@ -22,102 +20,139 @@ pub struct Renewal {
     pub new_key: bool,
 }
 
+/// What each leaf's step is chosen from.
+struct Situation<'a> {
+    definition: &'a Definition,
+    renewal: &'a Renewal,
+    named: Vec<Role>,
+    findings: Vec<Finding>,
+}
+
 impl Plan {
     /// Reissues certificates under the same CA.
     pub fn renew(definition: Definition, renewal: &Renewal, settings: Settings) -> Result<Self, Stop> {
-        let masters = definition.cluster.master_count();
-        let named = Selector::roles(&renewal.only, masters)?;
-        let extends_ca = named.contains(&Role::Ca);
+        let (profile, masters) = (&definition.profile, definition.cluster.master_count());
         let criteria = Criteria { expires_within: renewal.expires_within, ..Criteria::default() };
         let findings = Checker::new(settings.now, criteria).needed(&definition, &Needs::profile());
-        require_ca(&findings, |code| {
-            code == Code::Expiring || extends_ca && matches!(code, Code::Expired | Code::NotYetValid)
+        let situation =
+            Situation { definition: &definition, renewal, named: Selector::roles(&renewal.only, masters)?, findings };
+        let extends_ca = situation.named.contains(&Role::Ca);
+        require_ca(&situation.findings, |code| {
+            code == Code::Expiring || (extends_ca && matches!(code, Code::Expired | Code::NotYetValid))
         })?;
-        let ca = definition.profile.certificate(Role::Ca).ok_or_else(|| Error::new("the profile has no CA"))?;
-        let mut notes = Vec::new();
+        let ca = profile.certificate(Role::Ca).ok_or_else(|| Error::new("the profile has no CA"))?;
+
         let mut steps =
             vec![if extends_ca { extend(ca, renewal, settings)? } else { Step::new(Role::Ca, Action::Keep, "") }];
-        let is_partial = !named.is_empty() && !renewal.all;
-        for role in definition.roles().skip(1) {
-            let own: Vec<&Finding> =
-                findings.iter().filter(|finding| finding.place.is_some_and(|place| place.role == role)).collect();
-            let mut codes: Vec<&str> = own
-                .iter()
-                .filter(|finding| finding.blocks() || finding.code == Code::Expiring)
-                .map(|finding| finding.code.as_str())
-                .collect();
-            codes.dedup();
-            let is_absent = !definition.profile.roles().contains(&role);
-            let is_asked = renewal.all || named.contains(&role);
-            // The API server's key signs tokens, so it goes only when named.
-            let new_key = renewal.new_key && (role != Role::ApiServer || named.contains(&role));
-            let action = match () {
-                () if !is_asked && (is_partial || codes.is_empty() && !is_absent) => Action::Keep,
-                () if is_absent => Action::Issue,
-                () if new_key => Action::Replace,
-                () => Action::Renew,
-            };
-            if action == Action::Renew {
-                require_key(&definition, role, &own)?;
-                let ends_with_ca =
-                    definition.profile.certificate(role).is_some_and(|old| old.not_after() >= ca.not_after());
-                if !is_asked && !extends_ca && ends_with_ca && codes == [Code::Expiring.as_str()] {
-                    return Err(ca_ends_too(&findings));
-                }
-            }
-            match (role, action) {
-                (Role::ApiServer, Action::Issue | Action::Replace) => notes.push(NEW_TOKEN_KEY.to_owned()),
-                (Role::ApiServer, Action::Renew) if renewal.new_key => notes.push(
-                    "The API server keeps its key, which signs service-account tokens. To replace it too, add --only apiserver.".to_owned(),
-                ),
-                _ => {}
-            }
-            let reason = match action {
-                Action::Keep => String::new(),
-                Action::Issue => "missing".to_owned(),
-                _ if codes.is_empty() => "asked for".to_owned(),
-                _ => codes.join(", "),
-            };
-            steps.push(Step::new(role, action, &reason));
+        for role in definition.leaves() {
+            steps.push(situation.step(role)?);
         }
-        let peers = definition.profile.peer_count(Part::Certificate).max(definition.profile.peer_count(Part::Key));
-        steps.extend(
-            (masters..peers)
-                .filter(|_| !is_partial)
-                .map(|index| Step::new(Role::EtcdPeer(index), Action::Drop, "no such master")),
-        );
-        if steps.iter().any(|step| step.action == Action::Replace) {
-            notes.push("Nothing is revoked: an old key works until its certificate expires. After a leak, run `pki rotate-ca --new-key`.".to_owned());
+        let peers = profile.peer_count(Part::Certificate).max(profile.peer_count(Part::Key));
+        let spare = (masters..peers).filter(|_| !situation.is_partial());
+        steps.extend(spare.map(|index| Step::new(Role::EtcdPeer(index), Action::Drop, "no such master")));
+        if steps.iter().any(|step| step.action != Action::Keep) {
+            profile.refuse_first_stage()?;
         }
-        let is_bridged = |step: &Step| {
-            step.action != Action::Keep
-                && definition.profile.chain(step.role).get(1).is_some_and(|next| next.public_key() != ca.public_key())
-        };
-        if steps.iter().any(is_bridged) {
-            notes.push("Renewed certificates are signed by caCertificate itself. If this is stage 1 of a rotation, do not use them: go on to stage 2.".to_owned());
-        }
-        Ok(Self { steps, notes, definition, settings, is_partial })
+        let tolerance = if situation.is_partial() { Tolerance::Untouched } else { Tolerance::None };
+        Ok(Self { notes: notes(&steps, renewal), steps, definition, settings, tolerance })
     }
+}
+
+impl Situation<'_> {
+    fn is_partial(&self) -> bool {
+        !self.named.is_empty() && !self.renewal.all
+    }
+
+    fn step(&self, role: Role) -> Result<Step, Stop> {
+        let own: Vec<&Finding> =
+            self.findings.iter().filter(|finding| finding.place.is_some_and(|place| place.role == role)).collect();
+        let mut faults: Vec<Code> = own
+            .iter()
+            .filter(|finding| finding.blocks() || finding.code == Code::Expiring)
+            .map(|finding| finding.code)
+            .collect();
+        faults.dedup();
+        let is_absent = !self.definition.profile.roles().contains(&role);
+        let is_asked = self.renewal.all || self.named.contains(&role);
+        let is_due = !self.is_partial() && (is_absent || !faults.is_empty());
+        if !is_asked && !is_due {
+            return Ok(Step::new(role, Action::Keep, ""));
+        } else if is_absent {
+            return Ok(Step::new(role, Action::Issue, "missing"));
+        }
+        let reason = if faults.is_empty() {
+            "asked for".to_owned()
+        } else {
+            faults.iter().map(|code| code.as_str()).collect::<Vec<_>>().join(", ")
+        };
+        // The API server's key signs tokens, so it goes only when named.
+        if self.renewal.new_key && (role != Role::ApiServer || self.named.contains(&role)) {
+            return Ok(Step::new(role, Action::Replace, &reason));
+        }
+        require_key(self.definition, role, &own)?;
+        if !is_asked && faults.iter().any(|code| matches!(code, Code::Expired | Code::Expiring)) {
+            self.require_time_left()?;
+        }
+        let action = if faults.contains(&Code::KeyMismatch) { Action::Refit } else { Action::Renew };
+        Ok(Step::new(role, action, &reason))
+    }
+
+    /// No certificate outlives its CA, so one that is renewed under an expiring CA is due again at once.
+    fn require_time_left(&self) -> Result<(), Stop> {
+        let about_ca = self
+            .findings
+            .iter()
+            .filter(|finding| finding.code == Code::Expiring && finding.place == Some(Role::Ca.certificate()));
+        let fatal = about_ca.map(|finding| {
+            finding
+                .clone()
+                .next(format!("{}; `--all` alone renews up to the CA's end", finding.next))
+                .severity(Severity::Error)
+        });
+        Stop::unless_sound(fatal.collect()).map(drop)
+    }
+}
+
+fn notes(steps: &[Step], renewal: &Renewal) -> Vec<String> {
+    let has = |action: Action| steps.iter().any(|step| step.action == action);
+    let keeps_token_key = steps.iter().any(|step| step.role == Role::ApiServer && step.action == Action::Renew);
+    let extends_ca_alone = steps.iter().all(|step| (step.action == Action::Renew) == (step.role == Role::Ca));
+    let notes = [
+        (
+            renewal.new_key && keeps_token_key,
+            "The API server keeps its key, which signs service-account tokens. To replace it too, add --only apiserver.",
+        ),
+        (
+            renewal.new_key && !has(Action::Replace) && !keeps_token_key,
+            "--new-key was not used, as nothing is due. Add --all or --only.",
+        ),
+        (
+            has(Action::Replace),
+            "Nothing is revoked: an old key works until its certificate expires. After a leak, run `pki rotate-ca --new-key`.",
+        ),
+        (extends_ca_alone, "The other certificates keep their dates. `pki renew --all` renews them."),
+    ];
+    notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect()
 }
 
 /// Stops on what no new leaf can mend: a fault of the CA, an absent profile, or a secret that could not be read.
 pub(super) fn require_ca(findings: &[Finding], is_excused: impl Fn(Code) -> bool) -> Result<(), Stop> {
     let is_fatal = |finding: &&Finding| match finding.place {
-        Some(place) => {
-            place.role == Role::Ca && !is_excused(finding.code) || matches!(finding.code, Code::NearMiss | Code::Base64)
-        }
+        Some(place) if place.role == Role::Ca => !is_excused(finding.code),
+        Some(_) => matches!(finding.code, Code::NearMiss | Code::Base64),
         None => true,
     };
     Stop::unless_sound(findings.iter().filter(is_fatal).cloned().collect()).map(drop)
 }
 
 /// A new certificate for the same key helps only if that key is sound.
-pub(super) fn require_key(definition: &Definition, role: Role, findings: &[&Finding]) -> Result<(), Stop> {
-    let is_usable = matches!(definition.profile.slot(role.key()).content, Content::Material(_));
-    let is_fatal = |finding: &Finding| {
-        matches!(finding.code, Code::UnusableKey | Code::CaKeyReused) || !is_usable && finding.place == Some(role.key())
+fn require_key(definition: &Definition, role: Role, findings: &[&Finding]) -> Result<(), Stop> {
+    let is_unusable = definition.profile.key(role).is_none();
+    let is_fatal = |finding: &&Finding| {
+        matches!(finding.code, Code::UnusableKey | Code::CaKeyReused)
+            || (is_unusable && finding.place == Some(role.key()))
     };
-    Stop::unless_sound(findings.iter().copied().filter(|finding| is_fatal(finding)).cloned().collect()).map(drop)
+    Stop::unless_sound(findings.iter().copied().filter(is_fatal).cloned().collect()).map(drop)
 }
 
 fn extend(ca: &Certificate, renewal: &Renewal, settings: Settings) -> Result<Step, Error> {
@@ -132,10 +167,4 @@ fn extend(ca: &Certificate, renewal: &Renewal, settings: Settings) -> Result<Ste
     } else {
         Ok(Step::new(Role::Ca, Action::Renew, "asked for"))
     }
-}
-
-/// No certificate outlives its CA, so renewing one that ends with the CA would gain nothing.
-fn ca_ends_too(findings: &[Finding]) -> Stop {
-    let about_ca = findings.iter().filter(|finding| finding.place == Some(Role::Ca.certificate()));
-    Stop::Findings(about_ca.map(|finding| finding.clone().severity(Severity::Error)).collect())
 }

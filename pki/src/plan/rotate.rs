@@ -1,10 +1,10 @@
 //! Moving a running cluster to a new CA, in stages whose neighbours trust each other.
 
-use super::renew::{NEW_TOKEN_KEY, require_ca, require_key};
-use super::{Action, Done, Plan, Settings, Step};
+use super::renew::require_ca;
+use super::{Action, Done, Plan, Settings, Step, Tolerance};
 use crate::check::{Checker, Code, Finding, Stop};
 use crate::definition::{Definition, Needs};
-use crate::profile::{Material, Role};
+use crate::profile::{Material, Part, Place, Role};
 use crate::x509::{Authority, Progress, Template, Validity};
 use crate::{Error, Result};
 
@@ -27,7 +27,7 @@ impl Rotation {
         let old = bridging_ca(&before, &findings)?;
         let mut definition = before.clone();
         let mut steps =
-            vec![Step::new(Role::Ca, if new.is_some() { Action::Keep } else { Action::Replace }, "the new CA")];
+            vec![Step::new(Role::Ca, if new.is_some() { Action::Adopt } else { Action::Replace }, "the new CA")];
         if let Some(new) = new {
             if new.certificate.subject() == old.certificate.subject() || new.key == old.key {
                 let error = Error::new("the new CA has the name or the key of the old one");
@@ -38,20 +38,28 @@ impl Rotation {
             definition.store(Role::Ca.certificate(), Material::of_certificates(vec![new.certificate]).into());
             definition.store(Role::Ca.key(), Material::of_key(new.key)?.into());
         }
-        let unfit = findings.iter().filter(|finding| matches!(finding.code, Code::ProfileIncomplete | Code::PeerCount));
-        Stop::unless_sound(unfit.cloned().collect())?;
-        for role in before.roles().skip(1) {
-            if !new_key {
-                require_key(
-                    &before,
-                    role,
-                    &findings.iter().filter(|finding| finding.place == Some(role.key())).collect::<Vec<_>>(),
-                )?;
-            }
-            steps.push(Step::new(role, if new_key { Action::Replace } else { Action::Renew }, "under the new CA"));
-        }
-        let notes = Vec::from_iter(new_key.then(|| NEW_TOKEN_KEY.to_owned()));
-        Ok(Self { plan: Plan { steps, notes, definition, settings, is_partial: false }, before, old })
+        // Nodes keep their keys, so each must be the one that is in use.
+        let is_unfit = |finding: &&Finding| {
+            matches!(finding.code, Code::ProfileIncomplete | Code::PeerCount)
+                || (!new_key && finding.place.is_some_and(|place| place.part == Part::Key))
+        };
+        Stop::unless_sound(findings.iter().filter(is_unfit).cloned().collect())?;
+        let action = if new_key { Action::Replace } else { Action::Renew };
+        steps.extend(before.leaves().map(|role| Step::new(role, action, "under the new CA")));
+        let notes = vec![format!(
+            "Stage 2 must be on every node before the old CA expires, at {}.",
+            old.certificate.not_after()
+        )];
+        Ok(Self { plan: Plan { steps, notes, definition, settings, tolerance: Tolerance::None }, before, old })
+    }
+
+    /// The files that differ from the stage before, in the order of [`STAGES`].
+    pub fn changes(&self) -> [Vec<Place>; 3] {
+        [
+            self.plan.leaf_steps().flat_map(Step::changed).collect(),
+            Role::Ca.places().to_vec(),
+            self.before.leaves().map(Role::certificate).collect(),
+        ]
     }
 
     /// As [`Plan::rehearse`], for all three stages.
@@ -68,7 +76,7 @@ impl Rotation {
         let validity = Validity::until(self.plan.settings.now, new.not_after());
         let bridge = self.old.sign(&Template::ca_like(&new, validity), new.public_key())?;
         let mut switch = finish.definition.clone();
-        for role in finish.definition.roles().skip(1) {
+        for role in finish.definition.leaves() {
             let chain = [finish.definition.profile.chain(role), std::slice::from_ref(&bridge)].concat();
             switch.store(role.certificate(), Material::of_certificates(chain).into());
         }
@@ -100,6 +108,7 @@ fn bridging_ca(before: &Definition, findings: &[Finding]) -> Result<Authority, S
     } else if profile.certificate(Role::Ca).is_some_and(|ca| ca.path_length() == Some(0)) {
         return Err(cannot("its path length is 0, which allows no CA below it", with_outage));
     }
+    profile.refuse_first_stage()?;
     require_ca(findings, |code| code == Code::WeakKey)?;
     Ok(profile.authority().ok_or_else(|| Error::new("the profile has no CA"))?)
 }

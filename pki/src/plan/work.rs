@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Action, Done, Plan, Step};
+use super::{Action, Done, Plan, Step, Tolerance};
 use crate::check::Stop;
 use crate::profile::{ADMIN_GROUP, Material, Role};
 use crate::x509::{
@@ -48,14 +48,16 @@ impl Plan {
             definition.drop_spare_peers();
         }
         let is_untouched = |role: Role| role != Role::Ca && !changed.contains(&role);
-        self.checked(definition, |finding| {
-            self.is_partial && finding.place.is_some_and(|place| is_untouched(place.role))
+        self.checked(definition, |finding| match self.tolerance {
+            Tolerance::None => false,
+            Tolerance::Untouched => finding.place.is_some_and(|place| is_untouched(place.role)),
+            Tolerance::Everything => true,
         })
     }
 
-    fn key_type(&self, role: Role) -> KeyType {
+    pub(super) fn key_type(&self, role: Role) -> KeyType {
         let profile = &self.definition.profile;
-        let others = self.definition.roles().filter(|other| role != Role::Ca && *other != Role::Ca);
+        let others = self.definition.leaves().filter(|_| role != Role::Ca);
         let like = |role| KeyType::like(profile.certificate(role)?.public_key().kind());
         self.settings.key_type.or_else(|| [role].into_iter().chain(others).find_map(like)).unwrap_or_default()
     }
@@ -67,12 +69,28 @@ impl Plan {
         }
     }
 
+    pub(super) fn leaf_validity(&self, role: Role) -> Validity {
+        let profile = &self.definition.profile;
+        // A new peer lives as long as its siblings.
+        let old = profile.certificate(role).or_else(|| role.peer_index().and(profile.certificate(Role::EtcdPeer(0))));
+        // A late certificate that ends with its CA was cut short, and its length says nothing of what was wanted.
+        let was_cut = |old: &&Certificate| {
+            profile
+                .certificate(Role::Ca)
+                .is_some_and(|ca| old.not_after() == ca.not_after() && old.not_before() > ca.not_before())
+        };
+        self.validity(
+            self.settings.validity,
+            old.filter(|old| !(self.ca_step().action == Action::Renew && was_cut(old))),
+        )
+    }
+
     /// The CA as it is after its own step.
     fn authority(&self, key: PrivateKey) -> Result<Authority> {
         let old = self.definition.profile.certificate(Role::Ca);
         let validity = self.validity(self.settings.ca_validity, old);
-        let template = match (self.steps[0].action, old) {
-            (Action::Keep, Some(ca)) => return Ok(Authority { certificate: ca.clone(), key }),
+        let template = match (self.ca_step().action, old) {
+            (Action::Keep | Action::Adopt, Some(ca)) => return Ok(Authority { certificate: ca.clone(), key }),
             (Action::Renew, Some(ca)) => Template::ca_like(ca, validity),
             // Both CAs are in use during a rotation, and a shared name would confuse clients and people.
             (Action::Replace, _) => {
@@ -92,7 +110,7 @@ impl Plan {
         // A certificate for another key may be another role's, and must not lend this one its groups or names.
         let own = old.filter(|old| profile.key(role).is_none_or(|held| held.public_key() == old.public_key()));
         let fits = |subject: &&Subject| {
-            subject.common_name().is_some()
+            subject.common_name().is_some_and(|name| !name.is_empty())
                 && (!description.is_admin || subject.organizations().iter().any(|group| group == ADMIN_GROUP))
         };
         let subject = own.map(Certificate::subject).filter(fits).cloned().unwrap_or_else(|| role.subject());
@@ -105,9 +123,7 @@ impl Plan {
         let mut seen = std::collections::HashSet::new();
         let names = needed.chain(kept).filter(|name| seen.insert(name.to_string().to_ascii_lowercase())).collect();
         let purposes = [description.purposes, own.and_then(Certificate::purposes).unwrap_or_default()].concat();
-        // A new peer lives as long as its siblings.
-        let model = old.or_else(|| role.peer_index().and(profile.certificate(Role::EtcdPeer(0))));
-        let template = Template::leaf(subject, names, purposes, self.validity(self.settings.validity, model));
+        let template = Template::leaf(subject, names, purposes, self.leaf_validity(role));
         let bridge = profile.bridge().filter(|bridge| bridge.public_key() == authority.key.public_key());
         Ok([authority.sign(&template, key.public_key())?].into_iter().chain(bridge.cloned()).collect())
     }

@@ -122,8 +122,13 @@ impl Role {
         self.names(self.description().issued, cluster)
     }
 
-    pub(crate) fn required_names(self, cluster: &Cluster) -> Vec<Needed> {
-        self.names(self.description().required, cluster)
+    pub(crate) fn required_names(self, cluster: Option<&Cluster>) -> Vec<Needed> {
+        match (self.description().required, cluster) {
+            (which, Some(cluster)) => self.names(which, cluster),
+            (Names::ApiServer, None) => vec![Needed::service_name()],
+            (Names::EveryMaster, None) => vec![Needed::loopback()],
+            _ => Vec::new(),
+        }
     }
 
     fn names(self, which: Names, cluster: &Cluster) -> Vec<Needed> {

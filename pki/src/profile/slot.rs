@@ -50,7 +50,7 @@ impl Slot {
         if text.is_empty() {
             return Self::inline(Content::Empty);
         } else if text.contains("-----BEGIN ") {
-            return Material::exact(text, part).into();
+            return Material::exact(text.as_bytes(), part).into();
         }
         match Reference::in_field(text) {
             Some(Ok(reference)) => reference.into(),
@@ -131,33 +131,17 @@ impl Material {
     }
 
     /// Accepts only what Go reads as this part and nothing else.
-    fn exact(text: &str, part: Part) -> Result<Self> {
-        Self::from_exact(text, &Bundle::read(text.as_bytes(), &no_password)?, part)
-    }
-
-    fn from_exact(text: &str, bundle: &Bundle, part: Part) -> Result<Self> {
-        let is_marker = |line: &&str| line.contains("-----BEGIN ") || line.contains("-----END ");
-        let stands_alone = |line: &str| {
-            line.starts_with("-----") && line.trim_end().ends_with("-----") && line.matches("-----").count() == 2
-        };
-        if !text.lines().filter(is_marker).all(stands_alone) {
-            return Err(Error::new(
-                "its BEGIN and END lines do not stand alone at the start of a line, so nodes cannot read it",
-            )
-            .hint("remove the indentation or other characters around them"));
-        }
+    pub(crate) fn exact(bytes: &[u8], part: Part) -> Result<Self> {
+        let (bundle, text) = (Bundle::read_exact(bytes)?, String::from_utf8_lossy(bytes));
         let problem = match (part, bundle.certificates.len(), bundle.keys.len()) {
             (Part::Certificate, 0, 0) => "it holds no certificate",
             (Part::Certificate, _, 1..) => "it holds a private key, where only certificates belong",
-            (Part::Certificate, count, _) if text.matches("-----BEGIN CERTIFICATE-----").count() != count => {
-                "it holds PKCS#7, which nodes cannot read"
-            }
             (Part::Key, _, 0) => "it holds no private key",
             (Part::Key, _, 2..) => "it holds several private keys",
             _ => {
                 let certificates = if part == Part::Key { Vec::new() } else { bundle.certificates.clone() };
                 return Ok(Self {
-                    text: text.into(),
+                    text: Secret::new(text.into_owned()),
                     certificates,
                     key: bundle.keys.first().cloned(),
                     undeliverable: None,
@@ -169,12 +153,15 @@ impl Material {
 
     /// Takes this place's part out of any supported form. Text that is already right is kept byte for byte.
     fn extract(bytes: &[u8], place: Place) -> Result<Self> {
-        let bundle = Bundle::read(bytes, &no_password)?;
-        let is_one_part = bundle.certificates.is_empty() || bundle.keys.is_empty();
-        let as_is = std::str::from_utf8(bytes).ok().filter(|text| is_one_part && text.contains("-----BEGIN "));
-        if let Some(material) = as_is.and_then(|text| Self::from_exact(text, &bundle, place.part).ok()) {
+        // A key's file may hold its certificate too, and that is left behind.
+        let is_clean = |material: &Self| {
+            std::str::from_utf8(bytes).is_ok()
+                && (place.part == Part::Certificate || !material.text.expose().contains("CERTIFICATE-"))
+        };
+        if let Some(material) = Self::exact(bytes, place.part).ok().filter(is_clean) {
             return Ok(material);
         }
+        let bundle = Bundle::read(bytes, &no_password)?;
         if bundle.is_empty() {
             return Err(Error::new("it is neither PEM nor PFX, nor whole base64 of either")
                 .hint("if only one line of a wrapped value was copied, copy all of it"));

@@ -32,7 +32,17 @@ pub fn redact(bytes: &[u8], hide_ids: bool) -> Result<Redacted> {
         return Err(Error::new("it is not a JSON or YAML document")
             .hint("give an apimodel, ARM parameters file, kubeconfig or Secret"));
     }
-    let fields = hide_secrets(&mut documents)?;
+    let mut fields = hide_secrets(&mut documents)?;
+    // The copy has no comments, but the original may be about to be committed.
+    let comments = source
+        .expose()
+        .lines()
+        .filter_map(|line| line.trim_start().strip_prefix('#').or(line.split_once(" #").map(|(_, rest)| rest)));
+    if document::syntax_of(source.expose()) == Syntax::Yaml
+        && values::holds_secret(Secret::new(comments.collect::<Vec<_>>().join("\n")).expose())
+    {
+        fields.push("(a comment)".to_owned());
+    }
     if hide_ids {
         documents.iter_mut().for_each(|document| hide_identifiers(document, ""));
     }
@@ -112,7 +122,7 @@ impl Pass {
         let Node::Map(entries) = node else { return };
         for (key, value) in entries {
             // Checked first, so that no key that is a secret gets into the name of a field.
-            let is_key_secret = self.gives_itself_away(key);
+            let is_key_secret = self.known.is_none() && values::holds_secret(key);
             if is_key_secret {
                 MARKER.clone_into(key);
             }

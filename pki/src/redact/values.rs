@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use regex_lite::Regex;
 
-use super::MARKER;
+use super::{MARKER, keys};
 use crate::{Secret, text};
 
 /// A kubeconfig in base64, for one, holds its key in base64 again.
@@ -15,17 +15,21 @@ const SHORTEST_BASE64: usize = 16;
 
 static SECRET: LazyLock<Regex> = LazyLock::new(|| {
     let patterns = [
-        // A SAS signature, also inside an escaped URL.
-        r"(?:^|[?&;]|%26|%3f)sig(?:=|%3d)",
-        // A user and password, or a token, before a URL's host. A port and a path with `@` in it are neither.
-        r"://[^\s/:@]*@",
-        r"://[^\s/:@]*:(?:\d*[^\d/\s].*|\d*)@",
+        // A SAS signature inside an escaped URL.
+        r"(?:%26|%3f)sig%3d",
+        // A token, or a user and password, before a host.
+        r"://[^\s/:@]*(?:@|:.*@)",
         r"(?:^|[\s=,])[\w.\\-]+:[^\s/@]+@[\w.-]+(?::\d{1,5})?(?:$|[\s/,])",
-        // An assignment in a script, a connection string or embedded JSON.
-        r#"(?:password|passwd|pwd|secret|token|accountkey|accesskey|api_?key)["']?\s*[=:]\s*["']?[^\s"']"#,
+        r"\s(?:-u|--user)[ =]?\S+:\S",
+        r"\bbearer [\w.~+/-]{8}",
         r"\beyJ[\w-]{8,}\.eyJ",
     ];
     Regex::new(&format!("(?i){}", patterns.join("|"))).expect("the patterns are fixed")
+});
+
+/// The name of a setting in a script, a URL, a connection string or embedded JSON, up to where its value starts.
+static SETTING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"([\w.-]+)\\?["']?\s*[=:]\s*\\?["']?|(--[\w-]+) +["']?"#).expect("the pattern is fixed")
 });
 
 static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
@@ -35,8 +39,25 @@ static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
 
 pub(super) fn holds_secret(text: &str) -> bool {
     // Every pattern needs one of these, and most values have none.
-    let is_telling = |text: &str| (text.contains(['=', ':', '%']) || text.contains("eyJ")) && SECRET.is_match(text);
+    let is_telling =
+        |text: &str| text.contains(['=', ':', '%', ' ', 'J']) && (SECRET.is_match(text) || has_secret_setting(text));
     holds(text, BASE64_LAYERS, is_telling)
+}
+
+fn has_secret_setting(text: &str) -> bool {
+    SETTING.captures_iter(text).any(|setting| {
+        let (Some(whole), Some(name)) = (setting.get(0), setting.get(1).or(setting.get(2))) else { return false };
+        let value: String = text[whole.end()..]
+            .chars()
+            .take_while(|c| !c.is_whitespace() && !"\"',;&".contains(*c))
+            .take(100)
+            .collect();
+        // `=` also pads base64, and a flag may be followed by the next one.
+        !value.is_empty()
+            && !value.starts_with('=')
+            && !value.starts_with("--")
+            && keys::is_secret_setting(name.as_str(), &value)
+    })
 }
 
 /// Whether `text` has a private key in it, as PEM or in base64.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use ring::digest;
+use x509_parser::oid_registry::OID_KEY_TYPE_EC_PUBLIC_KEY;
 use x509_parser::prelude::{ASN1Time, FromDer, X509Certificate};
 
 use super::extensions::Extensions;
 use super::signature::Signed;
-use super::{Algorithm, Name, PublicKey, Subject};
+use super::{Algorithm, KeyKind, Name, PublicKey, Subject};
 use crate::{Error, Result};
 
 /// An end of a TLS connection.
@@ -62,6 +63,12 @@ impl Certificate {
         if parsed.signature_algorithm != parsed.tbs_certificate.signature {
             extensions.refusal = Some("two different signature algorithms".to_owned());
         }
+        let public_key = PublicKey::from_info(parsed.public_key())?;
+        let key_algorithm = &parsed.public_key().algorithm;
+        let is_p224 = key_algorithm.parameters.as_ref().is_some_and(|curve| curve.data == [0x2b, 0x81, 4, 0, 0x21]);
+        if key_algorithm.algorithm == OID_KEY_TYPE_EC_PUBLIC_KEY && public_key.kind() == KeyKind::Other && !is_p224 {
+            extensions.refusal = Some("a key on a curve that Go does not know by name".to_owned());
+        }
         Ok(Self(Arc::new(Fields {
             der: der.to_vec(),
             signed: Signed::new(
@@ -74,7 +81,7 @@ impl Certificate {
             issuer: Subject(parsed.issuer().as_raw().to_vec()),
             not_before: moment(parsed.validity().not_before),
             not_after: moment(parsed.validity().not_after),
-            public_key: PublicKey::from_info(parsed.public_key())?,
+            public_key,
             has_extensions_version: parsed.version().0 >= 2,
             extensions,
         })))

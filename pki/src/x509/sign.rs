@@ -106,6 +106,10 @@ impl Template {
         Self { subject: ca.subject().clone(), validity, content: Content::CaLike(ca.clone()) }
     }
 
+    pub(crate) fn not_after(&self) -> Timestamp {
+        self.validity.not_after
+    }
+
     fn key_identifier(&self, key: &PublicKey) -> Vec<u8> {
         match &self.content {
             Content::CaLike(ca) => key_identifier(ca),

@@ -197,3 +197,15 @@ fn a_name_cannot_act_on_the_terminal_or_the_ci_log() {
             .hides("##vso[");
     }
 }
+
+#[test]
+fn a_leaf_whose_key_go_cannot_parse_is_refused() {
+    for key in [
+        "ec -pkeyopt ec_paramgen_curve:secp256k1",
+        "ec -pkeyopt ec_paramgen_curve:P-256 -pkeyopt ec_param_enc:explicit",
+    ] {
+        let sandbox = three_levels();
+        Make { key, ..make("odd", "root", SERVER) }.sign(&sandbox);
+        sandbox.expect("--root root.crt odd.crt", 1, &["refused-by-go"]);
+    }
+}

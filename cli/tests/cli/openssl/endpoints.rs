@@ -24,6 +24,7 @@ fn the_presented_chain_is_judged() {
     }
     let (_server, url) = serve(&sandbox, "-cert_chain inter.crt");
     sandbox.expect(&url, 1, &["wrong-root"]);
+    sandbox.expect(&format!("{url} --cloud-root root.crt"), 0, &[]);
     sandbox.expect(&format!("--root root.crt {}", url.replace("127.0.0.1", "localhost")), 1, &["wrong-name"]);
     sandbox.expect(&format!("--root root.crt {url} {}", in_days(4000)), 1, &["expired"]);
     sandbox.pki(&format!("inspect {url}")).ok().says("└─ CN=inter").says("   └─ CN=leaf");

@@ -51,6 +51,7 @@ fn foreign_faults_in_a_profile_are_found_and_renewed_away() {
         sandbox.expect("m.json", i32::from(!codes.is_empty()), codes)
     };
     plant("client", admin, &[]);
+    plant("client", Make { subject: "/O=system:masters", ..admin }, &["admin-group-missing"]).says("no common name");
     plant("client", Make { flags: "-sha1", ..admin }, &["weak-signature"]);
     sandbox.sh("pki renew m.json; pki verify m.json --format json").ok().says("CN=admin");
     plant("client", Make { key: "rsa:1024", ..admin }, &["weak-key"]);

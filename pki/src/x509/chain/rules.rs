@@ -17,6 +17,8 @@ pub(super) fn faults(path: &[Certificate], anchored: bool, demand: Demand<'_>) -
         }
         if let Some(reason) = &certificate.extensions().refusal {
             add(Fault::Refused(reason.clone()));
+        } else if certificate.public_key().kind() == KeyKind::Other {
+            add(Fault::Undecided("a key that is not RSA, P-256, P-384, P-521 or Ed25519".to_owned()));
         }
         for purpose in demand.purposes {
             if certificate.purposes().is_some_and(|allowed| !allowed.contains(purpose)) {
@@ -52,9 +54,7 @@ fn signer_faults(signer: &Certificate, depth: usize, is_root: bool, add: &mut im
     if let Some(limit) = signer.path_length().filter(|limit| depth - 1 > *limit as usize) {
         add(Fault::PathLength(limit));
     }
-    match signer.public_key().kind() {
-        KeyKind::Rsa(..1024) => add(Fault::Refused("an RSA key of less than 1024 bits".to_owned())),
-        KeyKind::Other => add(Fault::Undecided("a CA key that is not RSA, P-256, P-384, P-521 or Ed25519".to_owned())),
-        _ => {}
+    if matches!(signer.public_key().kind(), KeyKind::Rsa(..1024)) {
+        add(Fault::Refused("an RSA key of less than 1024 bits".to_owned()));
     }
 }

@@ -65,6 +65,25 @@ pub(super) fn read(text: &str, bundle: &mut Bundle, keys: Keys, password: Passwo
     Ok(())
 }
 
+/// Refuses what only our own reader forgives. Go's would find no block in it.
+pub(super) fn require_exact(text: &str) -> Result<()> {
+    let is_marker = |line: &&str| line.contains(BEGIN) || line.contains(END);
+    let markers: Vec<&str> = text.lines().filter(is_marker).map(str::trim_end).collect();
+    let stands_alone =
+        |line: &&str| line.starts_with(DASHES) && line.ends_with(DASHES) && line.matches(DASHES).count() == 2;
+    let is_closed = |pair: &[&str]| matches!(pair, [begin, end] if begin.strip_prefix(BEGIN).is_some_and(|label| end.strip_prefix(END) == Some(label)));
+    if markers.is_empty() {
+        Err(Error::new("it is not PEM").hint("it may be DER, UTF-16, or encoded in base64 once too often"))
+    } else if !markers.iter().all(stands_alone) {
+        Err(Error::new("its BEGIN and END lines do not stand alone at the start of a line, so Go cannot read it")
+            .hint("remove the indentation or other characters around them"))
+    } else if !markers.chunks(2).all(is_closed) {
+        Err(Error::new("an END line does not match its BEGIN line").hint("copy it again from the original file"))
+    } else {
+        Ok(())
+    }
+}
+
 fn tidy(label: &str, after_first_line: &str) -> Result<Secret, Damage> {
     let Some((body, _)) = after_first_line.split_once(END) else {
         return Err(if after_first_line.trim().is_empty() { Damage::FirstLineOnly } else { Damage::CutShort });

@@ -63,6 +63,26 @@ impl Bundle {
         Ok(certificates)
     }
 
+    /// Reads only what Go programs read: plain, unencrypted PEM in UTF-8.
+    pub(crate) fn read_exact(bytes: &[u8]) -> Result<Self> {
+        let text = Secret::new(String::from_utf8_lossy(bytes).into_owned());
+        let bundle =
+            if text.expose().contains(armor::BEGIN) { Self::read(bytes, &no_password)? } else { Self::default() };
+        armor::require_exact(text.expose())?;
+        let blocks = text.expose().split("-----BEGIN CERTIFICATE-----").skip(1);
+        if blocks.count() != bundle.certificates.len() {
+            return Err(Error::new("it holds PKCS#7, which Go cannot read")
+                .hint("convert it with `openssl pkcs7 -print_certs`"));
+        }
+        Ok(bundle)
+    }
+
+    /// The certificates in what [`Self::read_exact`] accepts, of which there must be one.
+    pub(crate) fn read_exact_certificates(bytes: &[u8]) -> Result<Vec<Certificate>> {
+        let certificates = Self::read_exact(bytes)?.certificates;
+        if certificates.is_empty() { Err(Error::new("it holds no certificate")) } else { Ok(certificates) }
+    }
+
     fn read_with(bytes: &[u8], keys: Keys, password: Password<'_>) -> Result<Self> {
         let mut bundle = Self::default();
         if is_der(bytes) {

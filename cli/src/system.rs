@@ -20,7 +20,7 @@ pub(crate) fn open_to_read(path: &Path) -> io::Result<File> {
 }
 
 /// A new private file. Whatever is at `path`, a link included, makes it fail.
-pub(super) fn create(path: &Path) -> io::Result<File> {
+pub(crate) fn create(path: &Path) -> io::Result<File> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     options.mode(0o600);
@@ -28,7 +28,7 @@ pub(super) fn create(path: &Path) -> io::Result<File> {
 }
 
 /// An existing file, made private before anything is added.
-pub(super) fn open_to_append(path: &Path) -> io::Result<File> {
+pub(crate) fn open_to_append(path: &Path) -> io::Result<File> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     options.custom_flags(rustix::fs::OFlags::NOFOLLOW.bits().cast_signed());
@@ -49,7 +49,7 @@ pub(crate) fn is_exposed(path: &Path) -> bool {
     };
 }
 
-pub(super) fn make_private(path: &Path) -> io::Result<()> {
+pub(crate) fn make_private(path: &Path) -> io::Result<()> {
     #[cfg(unix)]
     if is_exposed(path) {
         fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
@@ -58,7 +58,7 @@ pub(super) fn make_private(path: &Path) -> io::Result<()> {
 }
 
 /// A new private directory.
-pub(super) fn create_directory(path: &Path) -> io::Result<()> {
+pub(crate) fn create_directory(path: &Path) -> io::Result<()> {
     let builder = &mut DirBuilder::new();
     #[cfg(unix)]
     builder.mode(0o700);
@@ -66,7 +66,7 @@ pub(super) fn create_directory(path: &Path) -> io::Result<()> {
 }
 
 /// Creates a directory and its missing parents, and lists the new ones, innermost first.
-pub(super) fn create_directories(path: &Path) -> io::Result<Vec<PathBuf>> {
+pub(crate) fn create_directories(path: &Path) -> io::Result<Vec<PathBuf>> {
     let missing: Vec<PathBuf> = path
         .ancestors()
         .take_while(|path| !path.as_os_str().is_empty() && !path.exists())
@@ -79,7 +79,7 @@ pub(super) fn create_directories(path: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// What is locked while a directory is written to. The lock ends with the process, however that ends.
-pub(super) fn open_lock(directory: &Path) -> io::Result<File> {
+pub(crate) fn open_lock(directory: &Path) -> io::Result<File> {
     if cfg!(unix) {
         File::open(directory)
     } else {
@@ -88,7 +88,7 @@ pub(super) fn open_lock(directory: &Path) -> io::Result<File> {
 }
 
 /// Whether the directory that was locked is still the one at `path`.
-pub(super) fn is_lock_current(lock: &File, path: &Path) -> io::Result<bool> {
+pub(crate) fn is_lock_current(lock: &File, path: &Path) -> io::Result<bool> {
     let held = lock.metadata()?;
     #[cfg(unix)]
     return Ok(fs::metadata(path).is_ok_and(|now| (now.dev(), now.ino()) == (held.dev(), held.ino())));
@@ -97,7 +97,7 @@ pub(super) fn is_lock_current(lock: &File, path: &Path) -> io::Result<bool> {
 }
 
 /// Makes the names in directories durable.
-pub(super) fn sync_directories<'a>(directories: impl IntoIterator<Item = &'a Path>) -> io::Result<()> {
+pub(crate) fn sync_directories<'a>(directories: impl IntoIterator<Item = &'a Path>) -> io::Result<()> {
     let mut directories: Vec<&Path> = directories.into_iter().filter(|_| cfg!(unix)).collect();
     directories.sort_unstable();
     directories.dedup();
@@ -109,7 +109,7 @@ pub(super) fn sync_directories<'a>(directories: impl IntoIterator<Item = &'a Pat
 }
 
 /// Runs `work` on several threads. A sync mostly waits for the disk, and one flush serves all that wait together.
-pub(super) fn at_once<T: Sync>(items: &[T], work: impl Fn(&T) -> io::Result<()> + Sync) -> io::Result<()> {
+pub(crate) fn at_once<T: Sync>(items: &[T], work: impl Fn(&T) -> io::Result<()> + Sync) -> io::Result<()> {
     const THREADS: usize = 12;
     let mut shares = items.chunks(items.len().div_ceil(THREADS).max(1));
     let own = shares.next().unwrap_or_default();

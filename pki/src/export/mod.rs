@@ -1,17 +1,20 @@
 //! What the other stages consume. Each export reads only the references that it emits, and checks what it emits.
 
+mod secret;
+
 use jiff::Timestamp;
+
+pub use secret::{convert_secret, secret_from_pair};
 
 use crate::apimodel::ApiModel;
 use crate::check::{self, Checker, Code, Finding, Stop};
 use crate::definition::{Definition, Needs, Others, VaultSource};
-use crate::document::{self, to_yaml};
+use crate::document::to_yaml;
 use crate::emit::secret::TlsSecret;
 use crate::emit::{self, EnvStyle, File, KubernetesName, TrustForm};
 use crate::profile::{Machine, Place, Role, Selector};
-use crate::target::Holding;
-use crate::x509::{Bundle, Certificate, no_password};
-use crate::{Error, Result, Secret, manifest, text};
+use crate::x509::Certificate;
+use crate::{Error, Result, Secret};
 
 /// Exports from one cluster.
 pub struct Exporter<'a> {
@@ -50,7 +53,14 @@ impl Exporter<'_> {
         let mut findings = Checker::plain(self.at).needed(&self.definition, &Needs::profile());
         findings.retain(|finding| finding.code != Code::VaultNotChecked);
         let settings = emit::arm::settings(&self.definition)?;
-        self.accept(findings, &settings.iter().map(|setting| &setting.field).collect::<Vec<_>>())?;
+        self.accept(
+            findings,
+            &settings
+                .iter()
+                .filter(|setting| setting.is_declared || existing.is_some())
+                .map(|setting| &setting.field)
+                .collect::<Vec<_>>(),
+        )?;
         Ok(emit::arm::parameters(&self.definition, existing)?)
     }
 
@@ -84,7 +94,7 @@ impl Exporter<'_> {
             Ok(TlsSecret {
                 name: naming.name().unwrap_or(&name),
                 namespace: naming.namespace(),
-                labels: None,
+                marks: &[],
                 certificate,
                 key,
                 ca,
@@ -123,7 +133,7 @@ impl Exporter<'_> {
 
     fn chosen(&self, only: &[Selector]) -> Result<Vec<Role>> {
         if only.is_empty() {
-            Ok(self.definition.roles().skip(1).collect())
+            Ok(self.definition.leaves().collect())
         } else {
             Selector::roles(only, self.definition.cluster.master_count())
         }
@@ -152,85 +162,6 @@ fn with_ca(roles: &[Role]) -> Vec<Place> {
         [Role::Ca.certificate()].into_iter().chain(roles.iter().flat_map(|role| role.places())).collect();
     places.dedup();
     places
-}
-
-/// A TLS Secret for a certificate and its key, from any files.
-pub fn secret_from_pair(bundle: &Bundle, naming: &Naming, at: Timestamp) -> Result<Secret, Stop> {
-    let name = naming.name().ok_or_else(|| {
-        Error::new("the Secret has no name").hint("give --name; AWX Operator looks for NAME-receptor-ca")
-    })?;
-    let (certificate, key) = bundle.pair()?;
-    let issuers = bundle
-        .certificates
-        .iter()
-        .filter(|other| !certificate.is_ca() && **other != certificate && !other.is_self_signed());
-    let chain: String = [&certificate].into_iter().chain(issuers).map(Certificate::to_pem).collect();
-    let key = key.to_pem()?;
-    let (certificate, key) = (chain.as_bytes(), key.expose().as_bytes());
-    Ok(to_yaml(&[checked(
-        &TlsSecret { name, namespace: naming.namespace(), labels: None, certificate, key, ca: None },
-        at,
-    )?])?)
-}
-
-/// The Secret in a manifest as a TLS Secret, with the same bytes. `None` if the file holds no Secret.
-pub fn convert_secret(bytes: &[u8], naming: &Naming, at: Timestamp) -> Result<Option<Secret>, Stop> {
-    let secrets = manifest::secret::read(&document::parse(text::decode(bytes)?.expose())?)?;
-    let secret = match secrets.as_slice() {
-        [] => return Ok(None),
-        [only] => only,
-        several => {
-            return Err(Error::new(format!("it holds {} Secrets", several.len())).hint("give one at a time").into());
-        }
-    };
-    let pairs: Vec<_> = secret
-        .entries
-        .iter()
-        .filter_map(|(name, certificate)| Some((name, certificate, secret.key_for(name)?)))
-        .collect();
-    let [(stem, certificate, key)] = pairs[..] else {
-        let error = Error::new(format!(
-            "expected one NAME.crt with its NAME.key, found: {}",
-            text::list(secret.entries.keys())
-        ));
-        return Err(error.into());
-    };
-    let name: KubernetesName =
-        naming.name().unwrap_or(&secret.name).parse().map_err(|error: Error| error.within("metadata.name"))?;
-    let mut converted = checked(
-        &TlsSecret {
-            name: &name.0,
-            namespace: naming.namespace().or(secret.namespace.as_deref()),
-            labels: secret.labels.as_ref(),
-            certificate: certificate.expose(),
-            key: key.expose(),
-            ca: None,
-        },
-        at,
-    )?;
-    // The old Secret has to be deleted, so whatever else it holds must come along.
-    for (name, bytes) in secret
-        .entries
-        .iter()
-        .filter(|(name, _)| *name != stem && name.strip_suffix(".key") != stem.strip_suffix(".crt"))
-    {
-        if ["tls.crt", "tls.key"].contains(&name.as_str()) {
-            return Err(Error::new(format!("it holds {name} beside the pair {stem}"))
-                .hint("remove the one that is not in use")
-                .into());
-        }
-        *converted.entry("data").entry(name) = text::to_base64(bytes.expose()).into();
-    }
-    Ok(Some(to_yaml(&[converted])?))
-}
-
-fn checked(secret: &TlsSecret<'_>, at: Timestamp) -> Result<document::Node, Stop> {
-    let mut holding = Holding::presented(Bundle::read_certificates(secret.certificate, &no_password)?);
-    holding.add_key(secret.key)?;
-    // Its issuer is not at hand, so this checks the dates and the key.
-    (holding.neighbours, holding.trusts_neighbours) = (holding.certificates[..1].to_vec(), true);
-    Stop::unless_sound(Checker::plain(at).holding(&holding).findings)?;
-    Ok(secret.to_node())
 }
 
 /// A custom cloud's roots: the CAs among `given`, or else the apimodel's. `None` for a cloud that needs none.

@@ -1,0 +1,185 @@
+//! `pki export`.
+
+mod formats;
+
+use std::path::Path;
+
+use aks_pki::check::Stop;
+use aks_pki::emit::{EnvStyle, TrustForm};
+use aks_pki::export::{self, Exporter, Naming};
+use aks_pki::profile::{Machine, Place, Selector};
+use aks_pki::{Error, Secret, folder};
+use walkdir::WalkDir;
+
+pub(super) use formats::Export;
+use formats::{Form, Format};
+
+use super::{Outcome, Run};
+use crate::args::{CaArgs, Global};
+use crate::report::{Context, Receipt};
+use crate::store::{self, Destination};
+use crate::{Status, files, input, mask, terminal};
+
+const IMMUTABLE_TYPE: &str = "A Secret's type cannot be changed in place. If the old one is Opaque, use `kubectl replace --force -f`, \
+which deletes it and creates this one. The certificate and key are the same bytes.";
+
+impl Run for Export {
+    fn run(&self, global: &Global) -> Outcome {
+        let common = self.common();
+        let content = match &self.format {
+            Format::ArmParameters { merge, .. } => {
+                let existing = merge
+                    .as_ref()
+                    .map(|path| files::read(path).map_err(|error| error.within(files::name(path))))
+                    .transpose()?;
+                self.export(global, |exporter| {
+                    exporter.arm_parameters(existing.as_ref().map(|bytes| bytes.expose().as_slice()))
+                })?
+            }
+            Format::CertificateProfile(_) => self.export(global, |exporter| exporter.certificate_profile())?,
+            Format::Kubeconfig { server, .. } => {
+                self.export(global, |exporter| exporter.kubeconfig(server.as_deref()))?
+            }
+            Format::Secrets { only, name, namespace, pair, .. } => {
+                self.secrets(only, &Naming { name: name.clone(), namespace: namespace.clone() }, pair, global)?
+            }
+            Format::Node { master, .. } => return self.node(master.map_or(Machine::Agent, Machine::Master), global),
+            Format::Env { only, github, .. } => {
+                return self.env(only, if *github { EnvStyle::GitHub } else { EnvStyle::Shell }, global);
+            }
+            Format::Trust { form, master, agent, .. } => return self.trust(*form, *master, *agent, global),
+        };
+        store::write_file(common.output()?, content.expose().as_bytes())?.say_aside();
+        Ok(Status::Fine)
+    }
+
+    fn context(&self) -> Context {
+        Context { input: self.common().cluster.given().cloned(), ..Context::default() }
+    }
+}
+
+impl Export {
+    fn export<T>(&self, global: &Global, work: impl FnOnce(&mut Exporter<'_>) -> Result<T, Stop>) -> Result<T, Stop> {
+        self.common().output()?;
+        self.export_from(input::definition(self.common().cluster.path()?)?, global, work)
+    }
+
+    fn export_from<T>(
+        &self,
+        definition: aks_pki::definition::Definition,
+        global: &Global,
+        work: impl FnOnce(&mut Exporter<'_>) -> Result<T, Stop>,
+    ) -> Result<T, Stop> {
+        let common = self.common();
+        let [source, output] = [input::apimodel_path(common.cluster.path()?).as_path(), common.output()?]
+            .map(|path| path.canonicalize().ok());
+        if source.is_some() && source == output {
+            return Err(Error::new("the output would replace the apimodel").hint("name another file").into());
+        }
+        let mut exporter =
+            Exporter { definition, vaults: &common.azure.source(global), at: global.at(), warnings: Vec::new() };
+        let result = work(&mut exporter)?;
+        self.context().warn(&exporter.warnings);
+        Ok(result)
+    }
+
+    fn secrets(&self, only: &[Selector], naming: &Naming, pair: &CaArgs, global: &Global) -> Result<Secret, Stop> {
+        let common = self.common();
+        common.output()?;
+        if let Some(bundle) = pair.bundle()? {
+            if common.cluster.given().is_some() {
+                return Err(Error::new("give either a TARGET or --ca-cert, not both").into());
+            }
+            return export::secret_from_pair(&bundle, naming, global.at());
+        }
+        let target = common.cluster.path()?;
+        if target.is_dir() {
+            return self.export(global, |exporter| exporter.secrets(only, naming));
+        }
+        // Read once, as it may be standard input.
+        let bytes = files::read(target).map_err(|error| error.within(files::name(target)))?;
+        if let Some(converted) = export::convert_secret(bytes.expose(), naming, global.at())? {
+            terminal::note(IMMUTABLE_TYPE);
+            return Ok(converted);
+        }
+        let definition =
+            aks_pki::apimodel::ApiModel::parse(bytes.expose()).and_then(aks_pki::definition::Definition::new);
+        self.export_from(definition.map_err(|error| error.within(files::name(target)))?, global, |exporter| {
+            exporter.secrets(only, naming)
+        })
+    }
+
+    fn node(&self, machine: Machine, global: &Global) -> Outcome {
+        let files = self.export(global, |exporter| exporter.node(machine))?;
+        let (directory, places) = (self.common().output()?, machine.places());
+        let destination = Destination::open(directory)?;
+        // The folder may be copied to the node as a whole, backups and all.
+        let is_foreign = |name: &str| {
+            name == folder::APIMODEL || folder::place_of(name).is_some_and(|place| !places.contains(&place))
+        };
+        if let Some(entry) = WalkDir::new(directory)
+            .max_depth(3)
+            .into_iter()
+            .flatten()
+            .find(|entry| entry.file_name().to_str().is_some_and(is_foreign))
+        {
+            let error =
+                Error::new("it does not belong on this node").hint("give each kind of node a folder of its own");
+            return Err(error.within(files::name(entry.path())).into());
+        }
+        let row = |place: &Place| {
+            let (owner, mode) = Machine::ownership(*place);
+            vec![place.file_name(), owner.to_owned(), mode.to_owned()]
+        };
+        let notes = vec![
+            "Copy just these into /etc/kubernetes/certs, with these owners and modes. Leave the node's other files."
+                .to_owned(),
+        ];
+        let written = Some(destination.write(&files)?);
+        Receipt {
+            columns: &["file", "owner", "mode"],
+            rows: places.iter().map(row).collect(),
+            written,
+            notes,
+            ..Receipt::default()
+        }
+        .print(&self.context())
+    }
+
+    fn env(&self, only: &[Selector], style: EnvStyle, global: &Global) -> Outcome {
+        let (content, secrets) = self.export(global, |exporter| exporter.env(only, style))?;
+        let (output, content) = (self.common().output()?, content.expose().as_bytes());
+        if style == EnvStyle::GitHub {
+            // The runner prints these variables at the head of every later step.
+            secrets.iter().try_for_each(mask::register)?;
+            store::append(output, content)?
+        } else {
+            secrets.iter().for_each(mask::offer);
+            store::write_file(output, content)?
+        }
+        .say_aside();
+        Ok(Status::Fine)
+    }
+
+    fn trust(&self, form: Form, master: bool, agent: bool, global: &Global) -> Outcome {
+        let common = self.common();
+        let form = match form {
+            Form::CloudInit if master => TrustForm::MasterCloudInit,
+            Form::CloudInit => TrustForm::AgentCloudInit,
+            _ if master || agent => return Err(Error::new("--master and --agent go with --as cloud-init").into()),
+            Form::Pem => TrustForm::Pem,
+            Form::Value => TrustForm::Value,
+        };
+        let model = common.cluster.given().map(|target| input::apimodel(target)).transpose()?;
+        match export::trust(model.as_ref(), common.azure.cloud_roots()?, form, global.at())? {
+            Some(roots) => {
+                store::write_file(common.output.as_deref().unwrap_or(Path::new("-")), roots.expose().as_bytes())?
+                    .say_aside()
+            }
+            None => terminal::note(
+                "This cluster is in one of Microsoft's clouds, which need no extra root. Nothing was written.",
+            ),
+        }
+        Ok(Status::Fine)
+    }
+}
