@@ -1,10 +1,10 @@
 //! The certificates and keys in a kubeconfig.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::document::{Field, Node};
 use crate::x509::{Bundle, Certificate, PrivateKey};
-use crate::{Result, SecretBytes};
+use crate::{Result, SecretBytes, limits};
 
 /// Gives the content of a file that a kubeconfig names.
 pub type Load<'a> = &'a dyn Fn(&str) -> Result<SecretBytes>;
@@ -61,6 +61,10 @@ pub(crate) fn read(document: &Node, load: Load<'_>) -> Result<Kubeconfig> {
         let roots = by_name.get(&entry.at("context.cluster")?.text()?).into_iter().flatten().cloned();
         roots_by_user.entry(entry.at("context.user")?.text()?).or_default().extend(roots);
     }
+    // For a user whom no context names.
+    let mut seen = HashSet::new();
+    let any_roots = clusters.iter().flat_map(|cluster| &cluster.roots).filter(|root| seen.insert(*root));
+    let any_roots: Vec<Certificate> = any_roots.take(limits::PATH_EFFORT).cloned().collect();
     let mut users = Vec::new();
     for entry in root.key("users")?.items()? {
         let user = entry.key("user")?;
@@ -74,7 +78,7 @@ pub(crate) fn read(document: &Node, load: Load<'_>) -> Result<Kubeconfig> {
         let keys = keys.map(|bundle| bundle.keys).filter(|keys| !keys.is_empty());
         let keys = keys.ok_or_else(|| user.wrong("it has a client certificate and no private key"))?;
         let roots = roots_by_user.remove(&entry.key("name")?.text()?);
-        let roots = roots.unwrap_or_else(|| clusters.iter().flat_map(|cluster| cluster.roots.clone()).collect());
+        let roots = roots.unwrap_or_else(|| any_roots.clone());
         users.push(UserEntry { field, certificates, keys, roots });
     }
     Ok(Kubeconfig { clusters, users })
