@@ -96,7 +96,7 @@ def spread(samples: list[float]) -> str:
 def compare(title: str, ours: Job, peers: dict[str, Job], runs: int = RUNS) -> float:
     present = {name: job for name, job in peers.items() if shutil.which(shlex.split(job.command)[0])}
     rounds = [[job.seconds() for job in (ours, *present.values())] for _ in range(runs)]
-    own, *others = (list(samples) for samples in zip(*rounds, strict=True))
+    own, *others = ([times[side] for times in rounds] for side in range(1 + len(present)))
     print(f"{title}: {spread(own)}, {ours.memory()}", flush=True)
     for (name, job), samples in zip(present.items(), others, strict=True):
         ratio = statistics.mean(samples) / statistics.mean(own)
