@@ -162,7 +162,7 @@ proptest! {
     #[test]
     fn pem_reads_the_same_however_it_is_laid_out(indent in "[ \t]{0,3}", end in select(&["\n", "\r\n", " \n", "\n\n", "\r"][..]), between in "[a-z:= \n]{0,20}") {
         let clean = file("ca.crt") + &file("ca.key");
-        let messy: String = clean.lines().map(|line| format!("{indent}{line}{end}{}", if line.contains("END") { between.as_str() } else { "" })).collect();
+        let messy: String = clean.lines().map(|line| format!("{indent}{line}{end}{}", if line.starts_with("-----END") { between.as_str() } else { "" })).collect();
         let [clean, messy] = [clean, messy].map(|text| Bundle::read(text.as_bytes(), &no_password).unwrap());
         prop_assert!(clean.certificates == messy.certificates && clean.keys == messy.keys);
     }
