@@ -21,6 +21,18 @@ fn every_format_is_deterministic_private_and_asked_for() {
 }
 
 #[test]
+fn a_fault_stops_only_the_exports_that_emit_it() {
+    let sandbox = Sandbox::with_cluster();
+    for (field, exit) in [("etcdClientPrivateKey", 0), ("kubeConfigPrivateKey", 1)] {
+        sandbox.edit("c/apimodel.json", "m.json", |properties| {
+            properties["certificateProfile"][field] = json!(sandbox.read("c/apiserver.key"));
+        });
+        sandbox.pki("export kubeconfig m.json -o -").exits(exit);
+        sandbox.pki("export certificate-profile m.json -o -").exits(1).says(field);
+    }
+}
+
+#[test]
 fn arm_parameters_keep_references_and_need_no_vault() {
     let sandbox = Sandbox::with_cluster();
     sandbox.edit("c/apimodel.json", "m.json", |properties| {

@@ -96,7 +96,8 @@ impl Checker {
     /// The findings about the part of a definition that `needs` names, and about its references that could not be read.
     pub(crate) fn needed(&self, definition: &Definition, needs: &Needs) -> Vec<Finding> {
         let mut findings = profile::shape(definition);
-        findings.extend(self.roles(&definition.profile, definition.roles().collect(), Some(&definition.cluster)));
+        let roles = definition.roles().filter(|role| needs.places.iter().any(|place| place.role == *role));
+        findings.extend(self.roles(&definition.profile, roles.collect(), Some(&definition.cluster)));
         findings.retain(|finding| finding.place.is_none_or(|place| needs.places.contains(&place)));
         findings.extend(vault::unread(definition, needs));
         without_repeats(findings)
