@@ -44,3 +44,13 @@ pub(crate) fn read(path: &Path) -> Result<SecretBytes> {
 pub(crate) fn parse<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
     read(path).and_then(|bytes| parse(bytes.expose())).map_err(|error| error.within(name(path)))
 }
+
+/// Refuses an output that is the file which it is made from.
+pub(crate) fn refuse_same(source: &Path, output: &Path) -> Result<()> {
+    if !is_stdin(output) && source.canonicalize().is_ok_and(|source| output.canonicalize().ok() == Some(source)) {
+        return Err(Error::new("the output would replace its own source")
+            .hint("name another file")
+            .within(name(output)));
+    }
+    Ok(())
+}

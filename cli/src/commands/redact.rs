@@ -43,7 +43,9 @@ impl Run for Redact {
         let [file] = self.files.as_slice() else {
             return Err(aks_pki::Error::new("only --check takes several files").into());
         };
-        let copy = files::parse(&input::apimodel_path(file), |bytes| redact(bytes, self.ids))?.text;
+        let source = input::apimodel_path(file);
+        self.output.iter().try_for_each(|output| files::refuse_same(&source, output))?;
+        let copy = files::parse(&source, |bytes| redact(bytes, self.ids))?.text;
         match self.output.as_ref().filter(|path| !files::is_stdin(path)) {
             Some(path) => store::write_file(path, copy.as_bytes())?.say_aside(),
             None => Page::of(&copy).print()?,

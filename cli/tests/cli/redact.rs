@@ -93,6 +93,7 @@ fn parameters_kubeconfigs_and_secrets() {
     ] {
         sandbox.pki(&format!("redact {file}")).ok().says(harmless).hides("LS0t").hides("planted");
     }
+    sandbox.sh("pki export certificate-profile c -o - | pki redact -").ok().hides("-----BEGIN");
     sandbox.write("k.yaml", "# planted\nusers:\n- name: a\n  user:\n    token: planted\n    password: 12345678\n    exec:\n      \
                              args: [--client-secret, planted, --verbose]\n      env: [{name: MY_TOKEN, value: planted}]\n");
     sandbox.pki("redact k.yaml").ok().hides("planted").hides("12345678").says("--verbose").says("MY_TOKEN");
@@ -120,8 +121,11 @@ fn secrets_are_told_by_their_names_and_inside_strings() {
             "az login --password planted", "kubelogin --client-secret 'planted'", "--workspace-key=planted", "export STORAGE_KEY=planted",
             "InstrumentationKey=planted;a=b", r#"{"etcdEncryptionKey":"planted"}"#, "Authorization: Bearer planted12", "curl -u admin:planted",
             "SharedAccessSignature sig=planted&se=1", "https://u:12/planted@proxy.test:8080", "https://a.test/?next=b%3Fsig%3Dplanted",
+            "a=b&sig%3Dplanted", r#"User=sa;Password="&planted""#, "PASSWORD=;planted", "password==planted", "--password=--planted",
+            "--password '--planted'", r#"{"password": ",planted"}"#, r#"{\"password\":\" planted\"}"#, r#"password="'planted""#,
         ],
-        "shown": ["A=true,CSIServiceAccountToken=true", "--client-key=/etc/a.key", "https://a.test:8443/b?c=d", "ssh-rsa AAAA me@host", "kubernetes"],
+        "shown": ["A=true,CSIServiceAccountToken=true", "--client-key=/etc/a.key", "https://a.test:8443/b?c=d", "ssh-rsa AAAA me@host", "kubernetes",
+            r#"{"password": "", "a": "b"}"#, r#"{\"password\":\"\"}"#, "run --token --verbose", "AAAAkey==", "--use-token='true'"],
         "keyVaultSku": "Premium", "secretRotationPollInterval": "2m", "enableSecretRotation": "True", "--serviceaccount-token-syncs": "5",
     });
     for name in [
@@ -139,4 +143,21 @@ fn secrets_are_told_by_their_names_and_inside_strings() {
     assert_only_secrets_differ(&original, &sandbox.pki("redact m.json").ok().json());
     sandbox.write("m.yaml", "kind: Config\n# client-key-data: planted\n");
     sandbox.pki("redact --check m.yaml").exits(1).says("comment");
+}
+
+#[test]
+fn a_secret_that_is_also_a_key_is_hidden_there_too() {
+    let sandbox = Sandbox::new();
+    let original = json!({"secret": "planted-value", "tags": {"planted-value": {"token": "a"}}, "password": "location", "location": "west"});
+    sandbox.write("m.json", original.to_string());
+    assert_eq!(sandbox.pki("redact m.json").ok().hides("planted").json()["location"], "west");
+    sandbox.pki("redact --check m.json").exits(1).hides("planted");
+}
+
+#[test]
+fn the_copy_never_replaces_its_original() {
+    let sandbox = Sandbox::with_cluster();
+    let before = sandbox.snapshot("c");
+    sandbox.pki("redact c -o ./c/apimodel.json").exits(2).says("would replace");
+    assert_eq!(sandbox.snapshot("c"), before);
 }

@@ -84,7 +84,8 @@ impl Parent {
 
     pub(super) fn makes_secret(&self, key: &str, value: &Node, inherited: bool) -> bool {
         let name = plain(key);
-        let is_certificate = || name.trim_end_matches(|c: char| c.is_ascii_digit()).ends_with("certificate");
+        let is_certificate =
+            || name.trim_end_matches(|c: char| c.is_ascii_digit() || c == 's').ends_with("certificate");
         match name.as_str() {
             "reference" if value.get("keyVault").is_some() => false,
             _ if inherited || any(OPAQUE, |known| name == known) => true,

@@ -70,7 +70,10 @@ pub(crate) fn hide_secrets(documents: &mut [Node]) -> Result<Vec<String>> {
         );
         pass.over(documents);
     }
-    Ok(pass.fields)
+    let without_copy = |field: &String| {
+        if pass.is_copy_in_name(field) { format!("(below a key that is {MARKER})") } else { field.clone() }
+    };
+    Ok(pass.fields.iter().map(without_copy).collect())
 }
 
 #[derive(Default)]
@@ -122,7 +125,8 @@ impl Pass {
         let Node::Map(entries) = node else { return };
         for (key, value) in entries {
             // Checked first, so that no key that is a secret gets into the name of a field.
-            let is_key_secret = self.known.is_none() && values::holds_secret(key);
+            let is_key_secret =
+                if self.known.is_some() { self.is_copy_in_name(key) } else { values::holds_secret(key) };
             if is_key_secret {
                 MARKER.clone_into(key);
             }
@@ -137,6 +141,12 @@ impl Pass {
 
     fn gives_itself_away(&self, text: &str) -> bool {
         self.known.as_ref().map_or_else(|| values::holds_secret(text), |known| known.is_match(text))
+    }
+
+    /// A plain word does not count, or a password such as `clientSecret` would rename the document's own keys.
+    fn is_copy_in_name(&self, name: &str) -> bool {
+        let mut copies = self.known.iter().flat_map(|known| known.find_overlapping_iter(name));
+        copies.any(|copy| !name.as_bytes()[copy.range()].iter().all(u8::is_ascii_alphabetic))
     }
 
     fn hide(&mut self, node: &mut Node) {

@@ -16,7 +16,7 @@ const SHORTEST_BASE64: usize = 16;
 static SECRET: LazyLock<Regex> = LazyLock::new(|| {
     let patterns = [
         // A SAS signature inside an escaped URL.
-        r"(?:%26|%3f)sig%3d",
+        r"(?:\b|%26|%3f)sig%3d",
         // A token, or a user and password, before a host.
         r"://[^\s/:@]*(?:@|:.*@)",
         r"(?:^|[\s=,])[\w.\\-]+:[^\s/@]+@[\w.-]+(?::\d{1,5})?(?:$|[\s/,])",
@@ -28,9 +28,8 @@ static SECRET: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The name of a setting in a script, a URL, a connection string or embedded JSON, up to where its value starts.
-static SETTING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"([\w.-]+)\\?["']?\s*[=:]\s*\\?["']?|(--[\w-]+) +["']?"#).expect("the pattern is fixed")
-});
+static SETTING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"([\w.-]+)\\*["']?\s*[=:]\s*|(--[\w-]+) +"#).expect("the pattern is fixed"));
 
 static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)(/subscriptions/)[^/\s]+|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -47,17 +46,30 @@ pub(super) fn holds_secret(text: &str) -> bool {
 fn has_secret_setting(text: &str) -> bool {
     SETTING.captures_iter(text).any(|setting| {
         let (Some(whole), Some(name)) = (setting.get(0), setting.get(1).or(setting.get(2))) else { return false };
-        let value: String = text[whole.end()..]
-            .chars()
-            .take_while(|c| !c.is_whitespace() && !"\"',;&".contains(*c))
-            .take(100)
-            .collect();
-        // `=` also pads base64, and a flag may be followed by the next one.
-        !value.is_empty()
-            && !value.starts_with('=')
-            && !value.starts_with("--")
-            && keys::is_secret_setting(name.as_str(), &value)
+        let rest = &text[whole.end()..];
+        let is_next_flag = setting.get(2).is_some() && rest.starts_with("--");
+        !is_next_flag && first_value(rest).is_some_and(|value| keys::is_secret_setting(name.as_str(), &value))
     })
+}
+
+/// The start of the value with which `text` begins, unless that is empty. A password may begin with any character.
+fn first_value(text: &str) -> Option<String> {
+    const LONGEST: usize = 100;
+    let head: String = text.chars().take(LONGEST).collect();
+    let unescaped = head.trim_start_matches('\\');
+    let value = match unescaped.chars().next().filter(|first| "\"'".contains(*first)) {
+        Some(quote) => {
+            // The closing quote is escaped just as the opening one is.
+            let (delimiter, inside) = head.split_at(head.len() - unescaped.len() + quote.len_utf8());
+            inside.split(delimiter).next()?
+        }
+        None => {
+            // `=` also pads base64.
+            let word = head.split_whitespace().next().filter(|word| *word != "=")?;
+            word.split([',', ';', '&', '"', '\'']).next().filter(|first| !first.is_empty()).unwrap_or(word)
+        }
+    };
+    (!value.is_empty()).then(|| value.to_owned())
 }
 
 /// Whether `text` has a private key in it, as PEM or in base64.

@@ -71,11 +71,7 @@ impl Export {
         work: impl FnOnce(&mut Exporter<'_>) -> Result<T, Stop>,
     ) -> Result<T, Stop> {
         let common = self.common();
-        let [source, output] = [input::apimodel_path(common.cluster.path()?).as_path(), common.output()?]
-            .map(|path| path.canonicalize().ok());
-        if source.is_some() && source == output {
-            return Err(Error::new("the output would replace the apimodel").hint("name another file").into());
-        }
+        files::refuse_same(&input::apimodel_path(common.cluster.path()?), common.output()?)?;
         let mut exporter =
             Exporter { definition, vaults: &common.azure.source(global), at: global.at(), warnings: Vec::new() };
         let result = work(&mut exporter)?;
