@@ -34,6 +34,19 @@ pub(crate) fn definition(target: &Path) -> Result<Definition> {
     Definition::new(apimodel(target)?).map_err(|error| error.within(name(&apimodel_path(target))))
 }
 
+/// The cluster's folder that TARGET is, or whose apimodel it is.
+pub(crate) fn folder_of(target: &Path) -> Option<&Path> {
+    let is_in_folder = target.ends_with(folder::APIMODEL)
+        && ["ca.crt", "apimodel.redacted.json"].iter().any(|name| target.with_file_name(name).exists());
+    let parent = target.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+    if target.is_dir() { Some(target) } else { is_in_folder.then_some(parent) }
+}
+
+/// The files of that folder. An apimodel that stands alone has none.
+pub(crate) fn files_of(target: &Path) -> Result<Folder> {
+    Ok(folder_of(target).map(folder).transpose()?.unwrap_or_default())
+}
+
 /// The paths, within `directory`, of the files that belong to a cluster's folder.
 pub(crate) fn own_files(directory: &Path) -> Result<Vec<String>> {
     let mut names = Vec::new();

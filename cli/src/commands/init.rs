@@ -73,8 +73,9 @@ impl Run for Init {
                 .unwrap_or_else(ApiModel::starter),
         };
         let now = global.issue_time();
+        let beside = self.input().map(|input| input::files_of(input)).transpose()?.unwrap_or_default();
         let Gathering { definition, mut notes, is_recovery } =
-            Gathering::new(self.shaped(model)?, sources, &existing, &self.azure.source(global), now)?;
+            Gathering::new(self.shaped(model)?, &beside, sources, &existing, &self.azure.source(global), now)?;
         let plan = if is_recovery { Plan::recover } else { Plan::fill }(definition, self.keys.settings(now))?;
         notes.extend(plan.notes().into_iter().chain(self.ca.ca_cert.as_ref().map(|_| OWN_CA.to_owned())));
         let Some(destination) = destination else {

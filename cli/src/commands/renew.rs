@@ -1,6 +1,6 @@
 //! `pki renew`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use aks_pki::apimodel::Overrides;
 use aks_pki::check::{Severity, Stop};
@@ -8,7 +8,7 @@ use aks_pki::definition::{Definition, Needs};
 use aks_pki::plan::{Plan, Renewal, Step, take_over_files};
 use aks_pki::profile::Selector;
 use aks_pki::x509::Name;
-use aks_pki::{Error, Period, Result, folder};
+use aks_pki::{Error, Period, Result};
 use clap::Args;
 
 use super::{Outcome, Run};
@@ -64,6 +64,7 @@ impl Run for Renew {
         self.azure.resolve(&mut definition, &Needs::profile(), global);
         let existing = directory.as_deref().map(input::folder).transpose()?.unwrap_or_default();
         if self.output.is_some() {
+            take_over_files(&mut definition, &input::files_of(target)?)?;
             Stop::unless_sound(existing.other_keys(&definition, "write to another folder")?)?;
         } else {
             take_over_files(&mut definition, &existing)?;
@@ -117,16 +118,13 @@ impl Renew {
     /// The folder to write, or `None` for an apimodel that stands alone and is rewritten in place.
     fn directory(&self) -> Result<Option<PathBuf>> {
         let target = self.cluster.path()?;
-        let is_in_folder = target.ends_with(folder::APIMODEL)
-            && ["ca.crt", "apimodel.redacted.json"].iter().any(|name| target.with_file_name(name).exists());
-        let folder = match &self.output {
-            Some(output) => return Ok(Some(output.clone())),
-            None if files::is_stdin(target) && !self.mode.dry_run => {
+        let folder = match (&self.output, input::folder_of(target)) {
+            (Some(output), _) => return Ok(Some(output.clone())),
+            _ if files::is_stdin(target) && !self.mode.dry_run => {
                 return Err(Error::new("standard input cannot be renewed in place").hint("give -o DIR"));
             }
-            None if target.is_dir() => target.as_path(),
-            None if is_in_folder => target.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new(".")),
-            None => return Ok(None),
+            (None, Some(folder)) => folder,
+            (None, None) => return Ok(None),
         };
         // A link to the cluster's own folder leads nowhere new.
         let plain: PathBuf = folder.components().collect();

@@ -6,7 +6,7 @@ use aks_pki::Error;
 use aks_pki::definition::Needs;
 use aks_pki::emit::File;
 use aks_pki::folder::Folder;
-use aks_pki::plan::{Rotation, STAGES};
+use aks_pki::plan::{Rotation, STAGES, take_over_files};
 use clap::Args;
 
 use super::{Outcome, Run};
@@ -45,8 +45,10 @@ cached the old root, and certificates that the cluster signed itself must move t
 
 impl Run for RotateCa {
     fn run(&self, global: &Global) -> Outcome {
-        let mut definition = input::definition(self.cluster.path()?)?;
+        let target = self.cluster.path()?;
+        let mut definition = input::definition(target)?;
         self.azure.resolve(&mut definition, &Needs::profile(), global);
+        take_over_files(&mut definition, &input::files_of(target)?)?;
         let masters = definition.cluster().master_count();
         let rotation =
             Rotation::new(definition, self.ca.authority()?, self.new_key, self.keys.settings(global.issue_time()))?;

@@ -243,6 +243,11 @@ fn the_encryption_key_is_recovered_with_the_profile() {
         .says("Recovered")
         .hides("MDEy");
     assert_eq!(sandbox.json("r/apimodel.json").pointer(key), sandbox.json("m.json").pointer(key));
+    sandbox
+        .sh("sed 's/MDEy.*==/--REDACTED--/' p.json >hidden.json; pki init in.json --from hidden.json -o s")
+        .ok()
+        .hides("Recovered");
+    sandbox.pki("init r/apimodel.redacted.json --from p.json -o t").exits(1).says("placeholder").hides("conflict");
 }
 
 #[test]

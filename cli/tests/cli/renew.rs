@@ -169,6 +169,8 @@ fn neighbouring_stages_trust_each_other_and_the_ends_do_not() {
     {
         sandbox.pki(command).exits(2).says("stage 1");
     }
+    sandbox.pki("export node r/1-reissue --master 0 -o m0").ok();
+    sandbox.pki("init in.json --from m0 -o recovered").exits(2).says("stage 1");
     sandbox.pki("renew r/2-switch --all").ok();
     sandbox.expect("--root c/ca.crt r/2-switch/client.crt", 0, &[]);
     let written = sandbox.snapshot("r");
@@ -211,7 +213,9 @@ fn a_wrong_key_is_never_certified_unnoticed() {
     };
     set_key(&sandbox.read("stray.key"));
     sandbox.pki("renew c").exits(1).says("apiserver.key holds the right one");
-    sandbox.pki("rotate-ca c -o r").exits(1).says("key-mismatch");
+    sandbox.pki("rotate-ca c -o r").exits(1).says("apiserver.key holds the right one");
+    sandbox.pki("renew c -o d").exits(1).says("apiserver.key holds the right one");
+    sandbox.sh("pki rotate-ca - -o r <c/apimodel.json").exits(1).says("key-mismatch");
     sandbox
         .sh("cp c/apimodel.json lone.json; pki renew lone.json")
         .ok()
@@ -236,10 +240,36 @@ fn no_other_kubeconfig_becomes_the_administrators() {
 }
 
 #[test]
-fn a_leaf_that_its_ca_cut_short_does_not_stay_short() {
+fn a_leaf_that_its_ca_cut_short_never_grows_unasked() {
     let sandbox = old_cluster("--ca-validity 10y --validity 2y");
+    sandbox.pki("renew c --all --at 2029-11-02").ok().says("end early");
+    sandbox.pki("renew c --only ca --all --at 2029-11-02 -o d").ok().says("60 days");
+    assert_eq!(sandbox.certificate("d/client.crt")["notAfter"], "2030-01-01T00:00:00Z");
     sandbox.pki("renew c --at 2029-12-20").exits(1).says("--only ca");
-    sandbox.pki("renew c --all --at 2029-12-20").ok().says("end early");
-    sandbox.pki("renew c --only ca --all --at 2029-12-21").ok();
-    sandbox.expect("c --at 2035-01-01", 0, &[]);
+    sandbox.pki("renew c --all --at 2029-12-20").ok();
+    for command in ["renew c --only ca --all", "rotate-ca c -o r"] {
+        sandbox.pki(&format!("{command} --at 2029-12-21")).exits(2).says("12 days").says("--validity");
+    }
+    sandbox.pki("renew c --only ca --all --validity 2y --at 2029-12-21").ok();
+    assert_eq!(sandbox.certificate("c/client.crt")["notAfter"], "2031-12-21T00:00:00Z");
+}
+
+#[test]
+fn a_key_that_only_the_folder_has_is_kept_wherever_the_result_goes() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.edit("c/apimodel.json", "c/apimodel.json", |properties| {
+        for field in ["apiServerCertificate", "apiServerPrivateKey", "caPrivateKey"] {
+            properties["certificateProfile"][field] = json!("");
+        }
+    });
+    let commands = [("renew c -o a", "a"), ("init c/apimodel.json -o b", "b"), ("rotate-ca c -o r", "r/3-finish")];
+    for (command, result) in commands {
+        sandbox.pki(command).ok();
+        assert_eq!(sandbox.read(&format!("{result}/apiserver.key")), sandbox.read("c/apiserver.key"), "{command}");
+    }
+    sandbox.write("c/apiserver.key", &sandbox.read("c/apiserver.key")[..100]);
+    sandbox.sh("rm -r a b r c/apiserver.crt").ok();
+    for command in commands.map(|(command, _)| command).into_iter().chain(["renew c"]) {
+        sandbox.pki(command).exits(1).says("apiserver.key cannot be used").says("cut short");
+    }
 }

@@ -9,6 +9,9 @@ impl Plan {
     /// Issues whatever the profile lacks. Whatever it has must be sound.
     pub fn fill(definition: Definition, settings: Settings) -> Result<Self, Stop> {
         Stop::unless_sound(obstacles(&definition, settings))?;
+        if definition.roles().any(|role| definition.profile.certificate(role).is_none()) {
+            definition.profile.refuse_first_stage()?;
+        }
         let step = |role| match definition.profile.certificate(role) {
             Some(_) => Step::new(role, Action::Keep, "exists"),
             None => Step::new(role, Action::Issue, "missing"),

@@ -7,7 +7,7 @@ use crate::check::{Code, Finding, Stop};
 use crate::definition::{Definition, Needs, VaultSource};
 use crate::folder::{self, Folder};
 use crate::manifest::parameters;
-use crate::profile::{Content, Flaw, Material, Part, Place, Profile, Role, Slot};
+use crate::profile::{Content, Flaw, Material, Part, Place, Profile, Role, Slot, is_placeholder};
 use crate::x509::Authority;
 use crate::{Error, Result, Secret};
 
@@ -61,9 +61,10 @@ pub struct Gathering {
 }
 
 impl Gathering {
-    /// Takes into `model` what `sources` and the output folder hold. Any disagreement between them stops it.
+    /// Takes into `model` what its own folder, `sources` and the output folder hold. Any disagreement stops it.
     pub fn new(
         mut model: ApiModel,
+        beside: &Folder,
         mut sources: Vec<Source>,
         output: &Folder,
         vaults: VaultSource<'_>,
@@ -76,6 +77,10 @@ impl Gathering {
         }
         let mut definition = Definition::new(model)?;
         let came_with_leaves = definition.has_leaves();
+        // Files that lie beside an apimodel without certificates need not be its own.
+        if came_with_leaves {
+            take_over_files(&mut definition, beside)?;
+        }
         let mut findings = Vec::new();
         for source in &sources {
             findings.extend(take_encryption_key(&mut definition.model, source, &mut notes)?);
@@ -136,14 +141,24 @@ fn own_files(folder: &Folder, definition: &Definition) -> Profile {
     files
 }
 
-/// Before a renewal: fills the apimodel's empty places from its folder's files, so that no key there is replaced.
+/// Fills the apimodel's empty places from its folder's files, so that no key there is replaced.
 pub fn take_over_files(definition: &mut Definition, folder: &Folder) -> Result<(), Stop> {
     let mut findings = Vec::new();
     for (place, file) in own_files(folder, definition).slots() {
-        let Content::Material(material) = &file.content else { continue };
+        let is_lacking = definition.profile.slot(place).is_empty();
+        let material = match &file.content {
+            Content::Material(material) => material,
+            Content::Flawed(Flaw::Unreadable(error)) if is_lacking && place.part == Part::Key => {
+                let message = format!("the field is empty, and {} cannot be used", place.file_name());
+                let next = "restore that file as plain PEM, or move it away if its key is no longer wanted";
+                findings.push(Finding::from_error(Code::InvalidValue, message, error).next(next).at(place));
+                continue;
+            }
+            _ => continue,
+        };
         let certified = definition.profile.certificate(place.role).map(|certificate| certificate.public_key());
         let is_right_key = place.part == Part::Key && material.key.as_ref().map(|key| key.public_key()) == certified;
-        if definition.profile.slot(place).is_empty() {
+        if is_lacking {
             definition.store(place, file.clone());
         } else if is_right_key
             && definition.profile.material(place).is_some()
@@ -161,8 +176,9 @@ pub fn take_over_files(definition: &mut Definition, folder: &Folder) -> Result<(
 }
 
 fn take_encryption_key(model: &mut ApiModel, source: &Source, notes: &mut Vec<String>) -> Result<Option<Finding>> {
-    let (field, Some(offered)) = (model.etcd_encryption_key()?, &source.encryption_key) else { return Ok(None) };
-    if let Some(held) = field.text()? {
+    let offered = source.encryption_key.as_ref().filter(|key| !is_placeholder(key.expose()));
+    let (field, Some(offered)) = (model.etcd_encryption_key()?, offered) else { return Ok(None) };
+    if let Some(held) = field.text()?.filter(|held| !is_placeholder(held)) {
         let differs =
             conflict(&format!("{} has another encryption key than the apimodel", source.name), "two different values");
         return Ok((held != offered.expose()).then(|| differs.in_field(field.path)));

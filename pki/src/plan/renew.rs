@@ -3,7 +3,7 @@
 use super::{Action, Plan, Settings, Step, Tolerance};
 use crate::check::{Checker, Code, Criteria, Finding, Severity, Stop};
 use crate::definition::{Definition, Needs};
-use crate::profile::{Part, Role, Selector};
+use crate::profile::{Part, Profile, Role, Selector};
 use crate::x509::Certificate;
 use crate::{Error, Period};
 
@@ -54,7 +54,11 @@ impl Plan {
             profile.refuse_first_stage()?;
         }
         let tolerance = if situation.is_partial() { Tolerance::Untouched } else { Tolerance::None };
-        Ok(Self { notes: notes(&steps, renewal), steps, definition, settings, tolerance })
+        let mut notes = notes(&steps, renewal);
+        if extends_ca {
+            notes.extend(cut_lives(profile, &steps, settings)?);
+        }
+        Ok(Self { notes, steps, definition, settings, tolerance })
     }
 }
 
@@ -130,7 +134,7 @@ fn notes(steps: &[Step], renewal: &Renewal) -> Vec<String> {
             has(Action::Replace),
             "Nothing is revoked: an old key works until its certificate expires. After a leak, run `pki rotate-ca --new-key`.",
         ),
-        (extends_ca_alone, "The other certificates keep their dates. `pki renew --all` renews them."),
+        (extends_ca_alone, "The other certificates keep their dates. `pki renew --all --validity PERIOD` renews them."),
     ];
     notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect()
 }
@@ -166,5 +170,23 @@ fn extend(ca: &Certificate, renewal: &Renewal, settings: Settings) -> Result<Ste
             .hint("give a longer --ca-validity"))
     } else {
         Ok(Step::new(Role::Ca, Action::Renew, "asked for"))
+    }
+}
+
+/// Before the CA's end moves. A leaf that it cut short keeps its length of life, though a longer one was wanted.
+pub(super) fn cut_lives(before: &Profile, steps: &[Step], settings: Settings) -> Result<Option<String>, Error> {
+    const FEWEST_DAYS: i64 = 31;
+    let Some(ca) = before.certificate(Role::Ca).filter(|_| settings.validity.is_none()) else { return Ok(None) };
+    let reissued =
+        steps.iter().filter(|step| !step.changed().is_empty()).filter_map(|step| before.certificate(step.role));
+    let cut = reissued.filter(|leaf| leaf.not_after() == ca.not_after() && leaf.not_before() > ca.not_before());
+    match cut.map(|leaf| leaf.not_after().duration_since(leaf.not_before()).as_hours() / 24).min() {
+        Some(days @ ..FEWEST_DAYS) => Err(Error::new(format!(
+            "the CA's end cut certificates down to {days} days, and at that length they would be due again at once"
+        ))
+        .hint("say how long they are to last with --validity")),
+        days => Ok(days.map(|days| {
+            format!("The CA's end had cut certificates down to {days} days, and they keep that length. --validity sets another.")
+        })),
     }
 }

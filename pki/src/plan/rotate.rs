@@ -1,6 +1,6 @@
 //! Moving a running cluster to a new CA, in stages whose neighbours trust each other.
 
-use super::renew::require_ca;
+use super::renew::{cut_lives, require_ca};
 use super::{Action, Done, Plan, Settings, Step, Tolerance};
 use crate::check::{Checker, Code, Finding, Stop};
 use crate::definition::{Definition, Needs};
@@ -46,10 +46,11 @@ impl Rotation {
         Stop::unless_sound(findings.iter().filter(is_unfit).cloned().collect())?;
         let action = if new_key { Action::Replace } else { Action::Renew };
         steps.extend(before.leaves().map(|role| Step::new(role, action, "under the new CA")));
-        let notes = vec![format!(
+        let mut notes = vec![format!(
             "Stage 2 must be on every node before the old CA expires, at {}.",
             old.certificate.not_after()
         )];
+        notes.extend(cut_lives(&before.profile, &steps, settings)?);
         Ok(Self { plan: Plan { steps, notes, definition, settings, tolerance: Tolerance::None }, before, old })
     }
 

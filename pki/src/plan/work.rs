@@ -73,16 +73,7 @@ impl Plan {
         let profile = &self.definition.profile;
         // A new peer lives as long as its siblings.
         let old = profile.certificate(role).or_else(|| role.peer_index().and(profile.certificate(Role::EtcdPeer(0))));
-        // A late certificate that ends with its CA was cut short, and its length says nothing of what was wanted.
-        let was_cut = |old: &&Certificate| {
-            profile
-                .certificate(Role::Ca)
-                .is_some_and(|ca| old.not_after() == ca.not_after() && old.not_before() > ca.not_before())
-        };
-        self.validity(
-            self.settings.validity,
-            old.filter(|old| !(self.ca_step().action == Action::Renew && was_cut(old))),
-        )
+        self.validity(self.settings.validity, old)
     }
 
     /// The CA as it is after its own step.
