@@ -11,7 +11,7 @@ use crate::profile::Role;
 use crate::target::Holding;
 use crate::x509::{
     Authority, Bundle, Certificate, KeyKind, KeyType, Name, PrivateKey, Progress, Purpose, Subject, Template, Validity,
-    generate_keys, read_request, write_ca_request,
+    generate_keys, links_up, read_request, write_ca_request,
 };
 use crate::{Error, Period, Result, Secret, limits};
 
@@ -46,12 +46,7 @@ impl Signer {
     /// The CA in a user's files, with any intermediates above it.
     pub fn of_bundle(bundle: &Bundle) -> Result<Self> {
         let authority = Authority::from_bundle(bundle)?;
-        let above = bundle
-            .certificates
-            .iter()
-            .filter(|other| other.is_ca() && other.public_key() != authority.key.public_key());
-        let links =
-            [&authority.certificate].into_iter().chain(above).filter(|link| !link.is_self_signed()).cloned().collect();
+        let links = links_up(&authority.certificate, &bundle.certificates);
         Ok(Self { authority, cluster: None, links })
     }
 

@@ -55,3 +55,20 @@ fn the_signers_intermediates_come_along() {
     }
     sandbox.expect("--root root.crt a.test.crt", 0, &[]);
 }
+
+#[test]
+fn a_new_chain_holds_only_the_cas_above_its_signer() {
+    let sandbox = Sandbox::new();
+    sandbox.pki("issue ca root --key-type p256 -o .").ok();
+    for (name, signer) in [("upper", "root"), ("lower", "upper"), ("aside", "root")] {
+        sandbox.pki(&format!("issue ca {name} --ca-cert {signer}.crt --ca-key {signer}.key --key-type p256 -o .")).ok();
+    }
+    sandbox.join("all.pem", &["aside.crt", "root.crt", "upper.crt", "lower.crt"]);
+    for (signer, above) in [("lower", sandbox.read("lower.crt")), ("root", String::new())] {
+        sandbox
+            .pki(&format!("issue server a --ca-cert all.pem --ca-key {signer}.key --key-type p256 -o {signer}"))
+            .ok();
+        let chain = sandbox.read(&format!("{signer}/a.crt"));
+        assert_eq!(chain.split_once("-----END CERTIFICATE-----\n").unwrap().1, above);
+    }
+}

@@ -36,6 +36,21 @@ pub fn chain_ends(certificates: &[Certificate]) -> Vec<&Certificate> {
     ends
 }
 
+/// `ca` and the CAs above it among `certificates`, nearest first and without the roots.
+pub(crate) fn links_up(ca: &Certificate, certificates: &[Certificate]) -> Vec<Certificate> {
+    let pool = Pool::new(certificates.iter().filter(|other| other.is_ca()));
+    let mut links = Vec::from_iter((!ca.is_self_signed()).then(|| ca.clone()));
+    for next in 0..limits::CHAIN_LENGTH {
+        let Some(link) = links.get(next).cloned() else { break };
+        for issuer in pool.named(link.issuer()).iter().take(limits::PATH_EFFORT) {
+            if !links.contains(issuer) && link.is_issued_by(issuer) && !issuer.is_self_signed() {
+                links.push(issuer.clone());
+            }
+        }
+    }
+    links
+}
+
 /// Each distinct certificate with its depth, issuers before what they signed.
 pub fn as_tree(certificates: &[Certificate]) -> Vec<(usize, &Certificate)> {
     let pool = Pool::new(certificates);

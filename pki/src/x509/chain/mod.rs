@@ -15,6 +15,7 @@ use std::sync::RwLock;
 
 use jiff::Timestamp;
 
+pub(crate) use ends::links_up;
 pub use ends::{as_tree, chain_ends};
 pub(crate) use fault::{Fault, Verdict};
 
