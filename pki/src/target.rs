@@ -6,7 +6,7 @@ pub use crate::manifest::kubeconfig::Load;
 use crate::manifest::{kubeconfig, secret};
 use crate::profile::Role;
 use crate::x509::{Bundle, Certificate, Password, PrivateKey, Purpose, chain_ends, no_password};
-use crate::{Result, text};
+use crate::{Error, Result, text};
 
 /// What a file holds.
 #[derive(Debug)]
@@ -26,6 +26,8 @@ pub struct Holding {
     pub field: Option<String>,
     /// The certificates, in their order.
     pub certificates: Vec<Certificate>,
+    /// Why there are none, for an entry that cannot be read. The rest of its file still counts.
+    pub(crate) error: Option<Error>,
     /// Whether the consumer takes the first as the leaf. Otherwise any order will do.
     pub(crate) leaf_is_first: bool,
     pub(crate) keys: Vec<PrivateKey>,
@@ -73,7 +75,7 @@ impl Holding {
     pub fn add_key(&mut self, bytes: &[u8]) -> Result<()> {
         let keys = Bundle::read_exact(bytes)?.keys;
         if keys.is_empty() {
-            return Err(crate::Error::new("it holds no private key"));
+            return Err(Error::new("it holds no private key"));
         }
         self.keys.extend(keys);
         Ok(())
@@ -131,7 +133,7 @@ impl Target {
     }
 
     fn of(mut holdings: Vec<Holding>) -> Self {
-        holdings.retain(|holding| !holding.certificates.is_empty());
+        holdings.retain(|holding| !holding.certificates.is_empty() || holding.error.is_some());
         if holdings.is_empty() { Self::Other } else { Self::Chains(holdings) }
     }
 
@@ -150,7 +152,7 @@ impl Target {
             }
             [only] if is_apimodel(only) => ApiModel::from_document(documents.remove(0)).map(Self::ApiModel),
             [only] if kubeconfig::is_kubeconfig(only) => Ok(Self::of(in_kubeconfig(kubeconfig::read(only, load)?))),
-            all => Ok(Self::of(secret::read(all)?.iter().map(in_secret).collect::<Result<Vec<_>>>()?.concat())),
+            all => Ok(Self::of(secret::read(all)?.iter().flat_map(in_secret).collect())),
         }
     }
 }
@@ -180,13 +182,15 @@ fn in_kubeconfig(config: kubeconfig::Kubeconfig) -> Vec<Holding> {
     clusters.chain(users).collect()
 }
 
-fn in_secret(secret: &secret::SecretManifest) -> Result<Vec<Holding>> {
+fn in_secret(secret: &secret::SecretManifest) -> Vec<Holding> {
     let mut holdings = Vec::new();
     for (name, bytes) in secret.certificate_entries() {
         let field = format!("{}/{name}", secret.name);
         let read = || {
             let certificates = if name == "tls.crt" {
-                secret.key_for(name).ok_or_else(|| crate::Error::new("there is no tls.key beside it"))?;
+                if secret.is_tls && secret.key_for(name).is_none() {
+                    return Err(Error::new("there is no tls.key beside it"));
+                }
                 Bundle::read_exact_certificates(bytes.expose())?
             } else if name.ends_with(".crt") {
                 Bundle::read_certificates(bytes.expose(), &no_password)?
@@ -204,7 +208,11 @@ fn in_secret(secret: &secret::SecretManifest) -> Result<Vec<Holding>> {
                 .map_or(Ok(()), |key| holding.add_key(key.expose()).map_err(|error| error.within("its key")))?;
             Ok(holding)
         };
-        holdings.push(read().map_err(|error: crate::Error| error.within(&field))?);
+        holdings.push(read().unwrap_or_else(|error| Holding {
+            field: Some(field),
+            error: Some(error),
+            ..Holding::default()
+        }));
     }
     // Beside a TLS pair, `ca.crt` is there as its issuer.
     if let Some(pair) = holdings.iter().position(|holding| holding.leaf_is_first)
@@ -212,5 +220,5 @@ fn in_secret(secret: &secret::SecretManifest) -> Result<Vec<Holding>> {
     {
         holdings[pair].neighbours = std::mem::take(&mut holdings[ca].certificates);
     }
-    Ok(holdings)
+    holdings
 }

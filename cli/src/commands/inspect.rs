@@ -94,7 +94,10 @@ impl Inspect {
                 (seen.chains, seen.checked.outcome.findings) =
                     (vec![Holding::presented(files.certificates())], check::unshown_on_node(&files))
             }
-            Loaded::Chains(holdings) => seen.chains = holdings,
+            Loaded::Chains(holdings) => {
+                seen.checked.outcome.findings = holdings.iter().filter_map(check::unreadable_entry).collect();
+                seen.chains = holdings.into_iter().filter(|holding| !holding.certificates.is_empty()).collect();
+            }
             Loaded::Endpoint(endpoint) => {
                 let roots = || [self.azure.cloud_roots().unwrap_or_default(), &input::system_roots()].concat();
                 match self.azure.network().and_then(|network| network.presented_chain(&endpoint, &roots)) {

@@ -364,3 +364,26 @@ fn a_reference_is_no_password() {
         sandbox.pki("export arm-parameters bad.json -o -").exits(1);
     }
 }
+
+#[test]
+fn a_name_is_not_passed_on_a_node_that_serves_none() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.pki("export node c --agent -o agent").ok();
+    sandbox.expect("agent --name a.test", 2, &["nothing-to-check"]);
+}
+
+#[test]
+fn one_broken_secret_does_not_hide_the_others() {
+    let sandbox = Sandbox::with_cluster();
+    let certificate = sandbox.read("c/client.crt");
+    let secret = |name: &str, kind: &str, pem: &str| json!({"kind": "Secret", "metadata": {"name": name}, "type": kind, "stringData": {"tls.crt": pem}});
+    let items = [
+        secret("keyless", "kubernetes.io/tls", &certificate),
+        secret("marked", "Opaque", &format!("\u{feff}{certificate}")),
+        secret("public", "Opaque", &certificate),
+    ];
+    sandbox.write("list.json", json!({"kind": "List", "items": items}).to_string());
+    sandbox.expect("--root c/ca.crt list.json", 2, &["unreadable"]).says("keyless/tls.crt").says("byte order mark");
+    sandbox.expect("--root c/ca.crt list.json --at 2099-01-01", 1, &["unreadable", "expired"]).says("public/tls.crt");
+    sandbox.pki("inspect list.json").exits(2).says("CN=client").says("no tls.key");
+}

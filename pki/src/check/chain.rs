@@ -11,6 +11,9 @@ use crate::x509::{Certificate, Demand, Name, Pool, Purpose, Trust, Verdict};
 impl Checker {
     /// Checks the certificates of a file, a kubeconfig entry or a Secret.
     pub fn holding(&self, holding: &Holding) -> Outcome {
+        if let Some(finding) = unreadable_entry(holding) {
+            return finding.into();
+        }
         let own = (holding.trusts_neighbours && (self.roots.is_none() || holding.stands_apart))
             .then(|| Trust::new(&holding.neighbours));
         let trust = own.as_ref().or(self.roots.as_ref()).unwrap_or_else(|| self.system());
@@ -90,6 +93,12 @@ impl Checker {
         }
         findings
     }
+}
+
+/// The finding for an entry of a Secret that could not be read.
+pub fn unreadable_entry(holding: &Holding) -> Option<Finding> {
+    let finding = Finding::from_error(Code::Unreadable, "it cannot be read", holding.error.as_ref()?);
+    Some(Finding { field: holding.field.clone(), ..finding })
 }
 
 /// A key that comes with certificates must belong to one of them, and to the first where that is the leaf.

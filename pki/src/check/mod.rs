@@ -15,6 +15,7 @@ use std::sync::OnceLock;
 
 use jiff::Timestamp;
 
+pub use chain::unreadable_entry;
 pub use cloud::unreachable;
 pub use code::Code;
 pub(crate) use finding::without_repeats;

@@ -10,6 +10,12 @@ impl Checker {
         findings.extend(half_pairs(files));
         findings.extend(self.roles(files, files.roles(), None));
         findings.extend(self.profile_under_roots(files));
+        if !self.criteria.names.is_empty() && files.certificate(Role::ApiServer).is_none() {
+            let finding =
+                Finding::new(Code::NothingToCheck, "--name applies to the API server's certificate", "none here");
+            findings
+                .push(finding.expected("apiserver.crt").next("give a master's files, or name one certificate's file"));
+        }
         let summary = |role: Role| Some(Summary::new(Some(role.certificate().file_name()), files.certificate(role)?));
         Outcome {
             findings: without_repeats(findings).into_iter().map(in_file).collect(),

@@ -9,6 +9,8 @@ use crate::{Result, Secret, SecretBytes};
 pub(crate) struct SecretManifest {
     pub(crate) name: String,
     pub(crate) namespace: Option<String>,
+    /// Whether its type is `kubernetes.io/tls`, which must have a key.
+    pub(crate) is_tls: bool,
     /// The labels and annotations.
     pub(crate) marks: Vec<(String, Node)>,
     pub(crate) entries: BTreeMap<String, SecretBytes>,
@@ -75,6 +77,7 @@ fn read_one(secret: &Field<'_>) -> Result<SecretManifest> {
     Ok(SecretManifest {
         name: metadata.key("name")?.text()?.unwrap_or_default().to_owned(),
         namespace: metadata.key("namespace")?.text()?.map(str::to_owned),
+        is_tls: secret.key("type")?.text()? == Some("kubernetes.io/tls"),
         marks,
         entries,
     })

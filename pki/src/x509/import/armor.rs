@@ -74,6 +74,8 @@ pub(super) fn require_exact(text: &str) -> Result<()> {
     let is_closed = |pair: &[&str]| matches!(pair, [begin, end] if begin.strip_prefix(BEGIN).is_some_and(|label| end.strip_prefix(END) == Some(label)));
     if markers.is_empty() {
         Err(Error::new("it is not PEM").hint("it may be DER, UTF-16, or encoded in base64 once too often"))
+    } else if markers[0].starts_with('\u{feff}') {
+        Err(Error::new("it begins with a byte order mark, so Go cannot read it").hint("save it as UTF-8 without a BOM"))
     } else if !markers.iter().all(stands_alone) {
         Err(Error::new("its BEGIN and END lines do not stand alone at the start of a line, so Go cannot read it")
             .hint("remove the indentation or other characters around them"))
