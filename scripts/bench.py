@@ -230,8 +230,8 @@ def vault() -> None:
         peer = Job(f"{python} {SDK} tls/root.crt get {names}")
         compare("fetch, 18 secrets", Job(f"pki fetch refs.json -o out {cloud}", "rm -rf out"), {"Python SDK": peer})
         # Another prefix each time, so that all 18 secrets are new.
-        other = 'rm -rf out; pki init model.json -o out --key-type p256 --dns-prefix "b$RANDOM$RANDOM"'
-        push = Job(f"pki push out --vault {VAULT} -o out/refs.json {cloud}", other)
+        other = 'sed "/dnsPrefix/s/bench/b$RANDOM$RANDOM/" cluster/apimodel.json >other.json; pki renew other.json'
+        push = Job(f"pki push other.json --vault {VAULT} -o out {cloud}", f"rm -rf out .backup; {other}")
         # Metadata, token, the present values, the writes and the read-back: each needs the one before.
         against_floor("push, 18 secrets", push, 5 * LATENCY + durable_write_seconds(1))
         del os.environ["HTTPS_PROXY"]
