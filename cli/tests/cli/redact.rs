@@ -123,6 +123,7 @@ fn secrets_are_told_by_their_names_and_inside_strings() {
             "SharedAccessSignature sig=planted&se=1", "https://u:12/planted@proxy.test:8080", "https://a.test/?next=b%3Fsig%3Dplanted",
             "a=b&sig%3Dplanted", r#"User=sa;Password="&planted""#, "PASSWORD=;planted", "password==planted", "--password=--planted",
             "--password '--planted'", r#"{"password": ",planted"}"#, r#"{\"password\":\" planted\"}"#, r#"password="'planted""#,
+            "password: '''planted'", r#"PASSWORD=''"'"'planted'"#,
         ],
         "shown": ["A=true,CSIServiceAccountToken=true", "--client-key=/etc/a.key", "https://a.test:8443/b?c=d", "ssh-rsa AAAA me@host", "kubernetes",
             r#"{"password": "", "a": "b"}"#, r#"{\"password\":\"\"}"#, "run --token --verbose", "AAAAkey==", "--use-token='true'"],

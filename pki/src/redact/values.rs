@@ -61,7 +61,12 @@ fn first_value(text: &str) -> Option<String> {
         Some(quote) => {
             // The closing quote is escaped just as the opening one is.
             let (delimiter, inside) = head.split_at(head.len() - unescaped.len() + quote.len_utf8());
-            inside.split(delimiter).next()?
+            match inside.split_once(delimiter) {
+                // Shells, YAML and connection strings write a quote inside a value as several.
+                Some(("", after)) if after.starts_with(|c: char| !c.is_whitespace() && !",;&)]}".contains(c)) => after,
+                Some((value, _)) => value,
+                None => inside,
+            }
         }
         None => {
             // `=` also pads base64.
