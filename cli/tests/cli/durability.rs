@@ -136,11 +136,11 @@ fn export_over_a_key() {
 }
 
 #[test]
-fn redact_in_place() {
+fn redact_over_another_file() {
     interrupt_everywhere(
         &Sandbox::with_cluster(),
         "cp c/apimodel.json work/m.json",
-        "redact work/m.json -o work/m.json",
+        "redact c -o work/m.json",
         "pki redact --check work/m.json",
     );
 }
