@@ -1,4 +1,4 @@
-//! Reading one file, or standard input, within the size limit.
+//! Paths, and reading one file or standard input within the size limit.
 
 use std::io::Read;
 use std::path::Path;
@@ -14,6 +14,11 @@ pub(crate) fn is_stdin(path: &Path) -> bool {
 /// A file's name for messages.
 pub(crate) fn name(path: &Path) -> String {
     if is_stdin(path) { "standard input".to_owned() } else { path.to_string_lossy().into_owned() }
+}
+
+/// The folder that holds `path`, which is `.` for a bare name.
+pub(crate) fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// The content of a file or of standard input. The error does not name it.
@@ -48,9 +53,7 @@ pub(crate) fn parse<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> R
 /// Refuses an output that is the file which it is made from.
 pub(crate) fn refuse_same(source: &Path, output: &Path) -> Result<()> {
     if !is_stdin(output) && source.canonicalize().is_ok_and(|source| output.canonicalize().ok() == Some(source)) {
-        return Err(Error::new("the output would replace its own source")
-            .hint("name another file")
-            .within(name(output)));
+        return Err(Error::new("the output would replace the input").hint("name another output").within(name(output)));
     }
     Ok(())
 }

@@ -12,7 +12,7 @@ use aks_pki::x509::{Bundle, Certificate};
 use aks_pki::{Error, Result, Secret, text};
 use clap::Args;
 
-use crate::files::{name, parse, read};
+use crate::files::{name, parent, parse, read};
 use crate::{store, tree};
 
 /// The apimodel's file for a TARGET.
@@ -38,8 +38,7 @@ pub(crate) fn definition(target: &Path) -> Result<Definition> {
 pub(crate) fn folder_of(target: &Path) -> Option<&Path> {
     let is_in_folder = target.ends_with(folder::APIMODEL)
         && ["ca.crt", "apimodel.redacted.json"].iter().any(|name| target.with_file_name(name).exists());
-    let parent = target.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
-    if target.is_dir() { Some(target) } else { is_in_folder.then_some(parent) }
+    if target.is_dir() { Some(target) } else { is_in_folder.then(|| parent(target)) }
 }
 
 /// The files of that folder. An apimodel that stands alone has none.

@@ -132,7 +132,7 @@ impl Item {
                     .and_then(|bytes| aks_pki::apimodel::ApiModel::parse(bytes.expose()));
                 return match model.and_then(Definition::new) {
                     Ok(definition) => Loaded::Cluster(Box::new(definition), Some(self.path.clone())),
-                    Err(error) => Loaded::Failed(Box::new(unreadable(&error).in_file(folder::APIMODEL))),
+                    Err(error) => Loaded::Failed(Box::new(Finding::unreadable(&error).in_file(folder::APIMODEL))),
                 };
             }
             Kind::BesideCluster if !beside_clusters => {
@@ -143,7 +143,7 @@ impl Item {
             }
             _ => self.load_file(passwords),
         };
-        loaded.unwrap_or_else(|error| Loaded::Failed(Box::new(unreadable(&error))))
+        loaded.unwrap_or_else(|error| Loaded::Failed(Box::new(Finding::unreadable(&error))))
     }
 
     fn load_file(&self, passwords: &Passwords) -> Result<Loaded> {
@@ -156,9 +156,7 @@ impl Item {
             }
             other => other?,
         };
-        let sibling = |name: &str| {
-            files::read(&path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new(".")).join(name))
-        };
+        let sibling = |name: &str| files::read(&files::parent(path).join(name));
         let is_relevant = || target::seems_relevant(bytes.expose());
         match Target::read(bytes.expose(), &|| passwords.get(), &sibling) {
             Ok(Target::ApiModel(model)) => Ok(Loaded::Cluster(Box::new(Definition::new(model)?), None)),
@@ -178,8 +176,4 @@ impl Item {
             _ => Ok(Loaded::Skipped),
         }
     }
-}
-
-pub(crate) fn unreadable(error: &Error) -> Finding {
-    Finding::from_error(Code::Unreadable, "it cannot be read", error)
 }

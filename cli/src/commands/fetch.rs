@@ -50,13 +50,7 @@ impl Run for Fetch {
             return Err(Error::new("--decode is for one secret; an apimodel's values are decoded anyway").into());
         }
         let source = self.source.path()?;
-        let own =
-            [input::apimodel_path(source), self.output.join(folder::APIMODEL)].map(|path| path.canonicalize().ok());
-        if own[0].is_some() && own[0] == own[1] {
-            return Err(Error::new("the output would replace the input and its references")
-                .hint("write to another folder")
-                .into());
-        }
+        files::refuse_same(&input::apimodel_path(source), &self.output.join(folder::APIMODEL))?;
         let mut definition = input::definition(source)?;
         self.azure.resolve(&mut definition, &Needs::everything(), global);
         let destination = (!self.mode.dry_run).then(|| Destination::open(&self.output)).transpose()?;

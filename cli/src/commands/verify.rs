@@ -187,7 +187,7 @@ impl Verify {
 fn folder_findings(directory: &Path, definition: &Definition) -> Vec<Finding> {
     let names = match input::own_files(directory) {
         Ok(names) => names,
-        Err(error) => return vec![walk::unreadable(&error)],
+        Err(error) => return vec![Finding::unreadable(&error)],
     };
     let mut findings = Vec::new();
     if store::is_interrupted(directory) {
@@ -207,7 +207,7 @@ fn folder_findings(directory: &Path, definition: &Definition) -> Vec<Finding> {
     let mut read = |name: String| match files::read(&directory.join(&name)) {
         Ok(bytes) => Some((name, bytes)),
         Err(error) => {
-            findings.push(walk::unreadable(&error).in_file(name));
+            findings.push(Finding::unreadable(&error).in_file(name));
             None
         }
     };

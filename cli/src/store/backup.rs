@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::{BACKUP, parent};
+use super::BACKUP;
+use crate::files::parent;
 use crate::system;
 
 /// Copies `names` from `directory` into a new folder under its `.backup`, durably, and gives that folder.

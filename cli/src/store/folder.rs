@@ -11,8 +11,9 @@ use aks_pki::emit;
 use aks_pki::{Error, Result};
 use walkdir::WalkDir;
 
-use super::{Occupant, Written, backup, cannot_write, occupant, parent, refuse_link};
-use crate::{files, system, terminal};
+use super::{Occupant, Written, backup, cannot_write, occupant, refuse_link};
+use crate::files::{self, parent};
+use crate::{system, terminal};
 
 pub(crate) const STAGING: &str = ".pki-staging";
 pub(crate) const READY: &str = ".pki-ready";

@@ -12,7 +12,8 @@ use aks_pki::{Error, Result};
 
 pub(crate) use folder::{Destination, READY, STAGING, is_interrupted};
 
-use crate::{files, system, terminal};
+use crate::files::{self, parent};
+use crate::{system, terminal};
 
 pub(crate) const BACKUP: &str = ".backup";
 
@@ -89,10 +90,6 @@ pub(crate) fn append(path: &Path, content: &[u8]) -> Result<Written> {
     };
     write().map_err(|error| cannot_write(path, &error))?;
     Ok(Written { files: vec![path.to_owned()], backup: None })
-}
-
-fn parent(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> Error {

@@ -97,8 +97,7 @@ impl Checker {
 
 /// The finding for an entry of a Secret that could not be read.
 pub fn unreadable_entry(holding: &Holding) -> Option<Finding> {
-    let finding = Finding::from_error(Code::Unreadable, "it cannot be read", holding.error.as_ref()?);
-    Some(Finding { field: holding.field.clone(), ..finding })
+    Some(Finding { field: holding.field.clone(), ..Finding::unreadable(holding.error.as_ref()?) })
 }
 
 /// A key that comes with certificates must belong to one of them, and to the first where that is the leaf.

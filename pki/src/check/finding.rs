@@ -67,6 +67,11 @@ impl Finding {
         Self { next: error.hint.clone().unwrap_or(finding.next), ..finding }
     }
 
+    /// The finding for a file or entry that cannot be read.
+    pub fn unreadable(error: &Error) -> Self {
+        Self::from_error(Code::Unreadable, "it cannot be read", error)
+    }
+
     /// Names the file inside a folder that it is about.
     #[must_use]
     pub fn in_file(self, file: impl Into<String>) -> Self {
