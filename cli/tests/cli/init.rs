@@ -208,19 +208,6 @@ fn the_users_own_gitignore_gains_the_secret_files() {
 }
 
 #[test]
-fn a_folder_of_the_first_release_still_opens() {
-    let sandbox = Sandbox::new();
-    let stored = crate::support::repository().join("testdata/release-0.1/cluster");
-    sandbox.sh(&format!("cp -R '{}' c; chmod -R go= c", stored.display())).ok();
-    let before = sandbox.snapshot("c");
-    sandbox.expect("c --at 2030-01-01", 0, &[]);
-    sandbox.pki("init c --at 2030-01-01").ok();
-    assert_eq!(sandbox.changed("c", &before), [".gitignore"]);
-    sandbox.pki("renew c --all --at 2030-01-01").ok();
-    assert!(!sandbox.changed("c", &before).iter().any(|name| name.ends_with(".key")));
-}
-
-#[test]
 fn an_expired_cluster_is_recovered_for_renew_to_mend() {
     let sandbox = Sandbox::with_cluster();
     sandbox.sh("pki init in.json -o old --key-type p256 --validity 1y --at 2020-01-01; pki export node old --master 0 -o m0 --at 2020-01-01").ok();

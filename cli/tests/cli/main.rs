@@ -16,6 +16,7 @@ mod openssl;
 mod push;
 mod python_sdk;
 mod redact;
+mod released;
 mod renew;
 mod sign_in;
 mod support;
