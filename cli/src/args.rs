@@ -125,7 +125,7 @@ pub(crate) fn lifetime(text: &str) -> Result<Period> {
 /// An API server's URL.
 pub(crate) fn server(text: &str) -> Result<String> {
     let url = if text.contains("://") { text.trim().to_owned() } else { format!("https://{}", text.trim()) };
-    url.parse::<aks_pki::net::Endpoint>().map(|_| url)
+    url.parse::<aks_pki::azure::net::Endpoint>().map(|_| url)
 }
 
 #[derive(Args)]

@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use aks_pki::apimodel::ApiModel;
+use aks_pki::azure::Failure;
+use aks_pki::azure::net::Network;
 use aks_pki::azure::{Access, Application, CloudChoice, Credential, Observer, Proof, Vaults};
 use aks_pki::definition::{Definition, Needs};
-use aks_pki::net::Network;
-use aks_pki::reference::Failure;
 use aks_pki::x509::{Bundle, Certificate};
 use aks_pki::{Error, Period, Result, Secret, text};
 use clap::{Args, ValueEnum};

@@ -67,7 +67,7 @@ fn has_content_for_a_path() -> bool {
     const SHORTEST_KEY: usize = 64;
     std::env::args_os().filter(|argument| argument.len() >= SHORTEST_KEY).any(|argument| {
         let argument = argument.to_string_lossy();
-        argument.contains("{\"") || argument.contains('\n') || aks_pki::redact::holds_private_key(&argument)
+        argument.contains("{\"") || argument.contains('\n') || aks_pki::formats::redact::holds_private_key(&argument)
     })
 }
 

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use aks_pki::azure::net::Endpoint;
 use aks_pki::check::{Code, Finding};
 use aks_pki::definition::Definition;
 use aks_pki::folder;
-use aks_pki::net::Endpoint;
 use aks_pki::profile::Profile;
 use aks_pki::target::{self, Holding, Target};
 use aks_pki::{Error, Result};

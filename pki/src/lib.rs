@@ -25,25 +25,18 @@
 
 // Each group imports only from those above it, which `tests/layers.rs` enforces.
 
-mod error;
-pub mod limits;
-mod secret;
+mod base;
 
-mod lifetime;
-pub mod text;
-
-mod document;
 pub mod x509;
 
 pub mod cluster;
-pub mod net;
-pub mod reference;
+pub mod formats;
 
 pub mod azure;
+
 pub mod profile;
 
 mod manifest;
-pub mod redact;
 
 pub mod apimodel;
 
@@ -60,9 +53,10 @@ pub mod push;
 
 pub mod plan;
 
-pub use error::{Error, Result};
-pub use lifetime::{Period, parse_moment};
-pub use secret::{Secret, SecretBytes};
+pub use base::error::{Error, Result};
+pub use base::period::{Period, parse_moment};
+pub use base::secret::{Secret, SecretBytes};
+pub use base::{limits, text};
 
 /// Property tests run the same cases every time, so that a failure in CI can be repeated.
 #[cfg(test)]

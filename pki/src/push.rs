@@ -3,12 +3,13 @@
 use jiff::Timestamp;
 
 use crate::apimodel::{OtherKind, Value};
+use crate::azure::{Cause, Failure};
 use crate::azure::{Stored, VALUE_CHARACTERS, Vaults};
 use crate::check::{self, Checker, Code, Finding, Severity, Stop, vault_findings};
 use crate::definition::{Definition, Needs};
+use crate::formats::reference::{Reference, SecretId, VaultId};
 use crate::profile::{Part, Place, Profile, Role, Slot};
-use crate::reference::{Cause, Failure, Reference, SecretId, VaultId};
-use crate::x509::{Demand, Pool, Trust};
+use crate::x509::{Pool, Trust, VerifyOptions};
 use crate::{Error, Result, Secret, text};
 
 /// How a secret compares with what the vault holds.
@@ -174,14 +175,14 @@ impl Push {
         let ca = self.definition.profile.certificate(Role::Ca)?;
         let has_their_ca = theirs.roles().contains(&Role::Ca);
         let trust = Trust::new(std::slice::from_ref(ca));
-        let demand = Demand { at, purposes: &[], revocation_lists: &[] };
+        let options = VerifyOptions { at, purposes: &[], revocation_lists: &[] };
         theirs.slots().map(|(place, _)| place).find(|place| match (place.role, place.part, theirs.chain(place.role)) {
             (Role::Ca, Part::Key, _) => theirs.key(Role::Ca).is_none_or(|key| key.public_key() != ca.public_key()),
             (Role::Ca, Part::Certificate, chain) => {
                 chain.first().is_none_or(|other| other.public_key() != ca.public_key())
             }
             (_, Part::Certificate, chain @ [leaf, ..]) => {
-                !has_their_ca && !trust.verify(leaf, &[&Pool::new(chain)], demand).anchored
+                !has_their_ca && !trust.verify(leaf, &[&Pool::new(chain)], options).anchored
             }
             _ => false,
         })

@@ -1,7 +1,7 @@
 //! Telling by its content what a file is, and which certificates in it are to be checked.
 
 use crate::apimodel::ApiModel;
-use crate::document::{self, Node, Syntax};
+use crate::formats::document::{self, Node, Syntax};
 pub use crate::manifest::kubeconfig::Load;
 use crate::manifest::{kubeconfig, secret};
 use crate::profile::Role;

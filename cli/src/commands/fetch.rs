@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use aks_pki::azure::CloudChoice;
 use aks_pki::check::{Stop, vault_findings};
 use aks_pki::definition::Needs;
-use aks_pki::reference::SecretId;
+use aks_pki::formats::reference::SecretId;
 use aks_pki::{Error, SecretBytes, folder, text};
 use clap::Args;
 

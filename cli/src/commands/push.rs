@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use aks_pki::definition::Needs;
+use aks_pki::formats::reference::VaultId;
 use aks_pki::push::{self, State};
-use aks_pki::reference::VaultId;
 use clap::Args;
 
 use super::{Outcome, Run};

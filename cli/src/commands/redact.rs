@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use aks_pki::redact::redact;
+use aks_pki::formats::redact::redact;
 use clap::Args;
 use serde_json::json;
 

@@ -2,7 +2,7 @@
 
 use super::ApiModel;
 use crate::azure::CloudChoice;
-use crate::net::Endpoint;
+use crate::azure::net::Endpoint;
 use crate::x509::{Bundle, Certificate, Name, no_password};
 use crate::{Error, Result, text};
 

@@ -6,7 +6,7 @@ use ipnet::{IpNet, Ipv4Net};
 
 use super::ApiModel;
 use crate::cluster::{Cluster, Placement, region, service_address};
-use crate::document::{Field, Node};
+use crate::formats::document::{Field, Node};
 use crate::x509::Name;
 use crate::{Result, limits};
 

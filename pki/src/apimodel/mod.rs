@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 pub(crate) use secrets::{Other, OtherKind, Value};
 
-use crate::document::{self, Field, Node};
+use crate::formats::document::{self, Field, Node};
 use crate::profile::{Part, Place, Profile, Role, Slot};
 use crate::x509::Name;
 use crate::{Error, Result, Secret, limits, text};
@@ -77,7 +77,7 @@ impl ApiModel {
     /// The JSON without its secrets, and the fields that held them.
     pub(crate) fn redacted(&self) -> Result<(Secret, Vec<String>)> {
         let mut copy = [self.0.clone()];
-        let fields = crate::redact::hide_secrets(&mut copy)?;
+        let fields = crate::formats::redact::hide_secrets(&mut copy)?;
         Ok((copy[0].to_json()?, fields))
     }
 

@@ -1,9 +1,10 @@
 //! The secrets outside the certificate profile that aks-engine can take from a vault.
 
 use super::ApiModel;
+use crate::azure::Pending;
 use crate::cluster::Placement;
-use crate::document::{Field, Node};
-use crate::reference::{Pending, Reference, SecretId};
+use crate::formats::document::{Field, Node};
+use crate::formats::reference::{Reference, SecretId};
 use crate::{Error, Result, Secret};
 
 const ENCRYPTION_KEY: &str = "orchestratorProfile.kubernetesConfig.etcdEncryptionKey";

@@ -7,10 +7,11 @@ use jiff::Timestamp;
 use url::Url;
 
 use super::transport::Transport;
+use crate::azure::Failure;
+use crate::azure::net::{Endpoint, Network, Runtime};
 use crate::cluster::region::{self, Sovereignty};
-use crate::document::{Field, Node, parse_json};
-use crate::net::{Endpoint, Network, Runtime};
-use crate::reference::{Failure, SecretId};
+use crate::formats::document::{Field, Node, parse_json};
+use crate::formats::reference::SecretId;
 use crate::x509::Certificate;
 use crate::{Error, Result, text};
 

@@ -1,12 +1,16 @@
 //! Clouds, sign-in and the Key Vault client.
 
 mod cloud;
+mod failure;
+pub mod net;
 mod sign_in;
 mod transport;
 mod vault;
 
 pub use cloud::CloudChoice;
 pub(crate) use cloud::{portal_domain, sign_in_endpoint};
+pub use failure::Failure;
+pub(crate) use failure::{Cause, Pending};
 pub use sign_in::{Application, Credential, Proof};
 pub use vault::{Access, Observer, Vaults};
 pub(crate) use vault::{Stored, VALUE_CHARACTERS};

@@ -17,7 +17,7 @@ use url::{Url, form_urlencoded};
 
 use super::cloud::Cloud;
 use super::transport::Transport;
-use crate::reference::Failure;
+use crate::azure::Failure;
 use crate::x509::{Bundle, KeyKind};
 use crate::{Error, Result, Secret};
 

@@ -13,9 +13,9 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::Observer;
-use crate::net::{Network, Witness, causes, host_of};
-use crate::reference::Failure;
-use crate::x509::{Certificate, Demand, Pool, Purpose, Trust};
+use crate::azure::Failure;
+use crate::azure::net::{Network, Witness, causes, host_of};
+use crate::x509::{Certificate, Pool, Purpose, Trust, VerifyOptions};
 use crate::{Error, Result, limits};
 
 #[derive(Debug)]
@@ -101,8 +101,9 @@ impl Transport {
         let mut failure = Failure::from(self.network.cannot_connect(error));
         if let Some(chain) = self.witness.refused_chain(&host) {
             failure.error.hint = Some("pass the cloud's root certificate with --cloud-root".to_owned());
-            let demand = Demand { at: self.now, purposes: &[Purpose::Server], revocation_lists: &[] };
-            let verdict = chain.first().map(|leaf| Trust::new(&self.roots).verify(leaf, &[&Pool::new(&chain)], demand));
+            let options = VerifyOptions { at: self.now, purposes: &[Purpose::Server], revocation_lists: &[] };
+            let verdict =
+                chain.first().map(|leaf| Trust::new(&self.roots).verify(leaf, &[&Pool::new(&chain)], options));
             failure.chain = verdict.map(|verdict| Arc::new((host, verdict)));
         } else if *error.kind() == ErrorKind::Io
             || causes(error).any(|cause| {

@@ -17,8 +17,9 @@ use super::cloud::Cloud;
 use super::sign_in::SignIn;
 use super::transport::Transport;
 use super::{CloudChoice, Credential};
-use crate::net::{Network, Runtime};
-use crate::reference::{Cause, Failure, SecretId};
+use crate::azure::net::{Network, Runtime};
+use crate::azure::{Cause, Failure};
+use crate::formats::reference::SecretId;
 use crate::x509::Certificate;
 use crate::{Error, Secret};
 

@@ -6,7 +6,7 @@ use super::{Checker, Code, Finding, Outcome, Severity, Summary, without_repeats,
 use crate::profile::{Profile, Role};
 use crate::target::Holding;
 use crate::text;
-use crate::x509::{Certificate, Demand, Name, Pool, Purpose, Trust, Verdict};
+use crate::x509::{Certificate, Name, Pool, Purpose, Trust, Verdict, VerifyOptions};
 
 impl Checker {
     /// Checks the certificates of a file, a kubeconfig entry or a Secret.
@@ -31,7 +31,7 @@ impl Checker {
         let pool = Pool::new(holding.certificates.iter().chain(&holding.neighbours));
         let ends = holding.ends();
         let check = |end: &&Certificate| {
-            let verdict = trust.verify(end, &[&pool, &self.intermediates], self.demand(purposes));
+            let verdict = trust.verify(end, &[&pool, &self.intermediates], self.options(purposes));
             let mut findings = self.path_findings(&verdict, trust);
             findings.extend(names.iter().filter_map(|name| wording::wrong_name(end, name)));
             (findings, verdict.path)
@@ -48,8 +48,8 @@ impl Checker {
         Outcome { findings: without_repeats(findings), certificates }
     }
 
-    pub(super) fn demand<'a>(&'a self, purposes: &'a [Purpose]) -> Demand<'a> {
-        Demand { at: self.at, purposes, revocation_lists: &self.criteria.revocation_lists }
+    pub(super) fn options<'a>(&'a self, purposes: &'a [Purpose]) -> VerifyOptions<'a> {
+        VerifyOptions { at: self.at, purposes, revocation_lists: &self.criteria.revocation_lists }
     }
 
     fn path_findings(&self, verdict: &Verdict, trust: &Trust) -> Vec<Finding> {
@@ -73,7 +73,7 @@ impl Checker {
     pub(super) fn profile_under_roots(&self, profile: &Profile) -> Vec<Finding> {
         let mut findings = Vec::new();
         if let (Some(trust), Some(ca)) = (&self.roots, profile.certificate(Role::Ca)) {
-            let verdict = trust.verify(ca, &[&self.intermediates], self.demand(&[]));
+            let verdict = trust.verify(ca, &[&self.intermediates], self.options(&[]));
             let is_known = |finding: &Finding| {
                 finding.message.starts_with(&wording::named(ca))
                     && matches!(finding.code, Code::Expired | Code::Expiring | Code::NotYetValid | Code::WeakKey)

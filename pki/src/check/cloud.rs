@@ -2,7 +2,7 @@
 
 use super::{Checker, Code, Finding, Outcome, vault, wording};
 use crate::apimodel::ApiModel;
-use crate::net::{Endpoint, Network};
+use crate::azure::net::{Endpoint, Network};
 use crate::target::Holding;
 use crate::x509::{Certificate, Purpose, Trust};
 use crate::{Error, azure};

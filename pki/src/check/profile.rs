@@ -2,8 +2,8 @@
 
 use super::{Code, Finding};
 use crate::definition::Definition;
+use crate::formats::reference::Reference;
 use crate::profile::{Content, Flaw, Part, Place, Profile, Role};
-use crate::reference::Reference;
 
 pub(super) fn shape(definition: &Definition) -> Vec<Finding> {
     let profile = &definition.profile;

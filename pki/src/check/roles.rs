@@ -40,7 +40,7 @@ impl Checker {
         let verdict = trust.unwrap_or(&alone).verify(
             &chain[0],
             &[&Pool::new(&chain[1..])],
-            self.demand(role.description().purposes),
+            self.options(role.description().purposes),
         );
         let word = |(depth, fault): &(usize, Fault)| {
             let finding = wording::fault(&verdict.path, *depth, fault);

@@ -3,8 +3,8 @@
 use super::{Code, Finding, profile};
 use crate::apimodel::{ApiModel, Other, OtherKind, Value};
 use crate::definition::{Definition, installed_certificate};
-use crate::document::Field;
-use crate::profile::is_placeholder;
+use crate::formats::document::Field;
+use crate::formats::is_placeholder;
 use crate::{Result, text};
 
 pub(crate) fn layout(model: &ApiModel, is_deployed: bool) -> Vec<Finding> {

@@ -3,9 +3,10 @@
 use super::{Code, Finding, Severity, wording};
 use crate::Error;
 use crate::apimodel::Value;
+use crate::azure::{Cause, Failure, Pending};
 use crate::definition::{Definition, Needs};
+use crate::formats::reference::SecretId;
 use crate::profile::Content;
-use crate::reference::{Cause, Failure, Pending, SecretId};
 
 /// The references among `needs` that were not read. Those with a cause in common, such as no sign-in, share a finding.
 pub(super) fn unread(definition: &Definition, needs: &Needs) -> Vec<Finding> {

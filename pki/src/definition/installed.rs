@@ -1,6 +1,6 @@
 //! The certificates that Azure installs on machines from `vaultCertificates`.
 
-use crate::document::{Field, parse_json};
+use crate::formats::document::{Field, parse_json};
 use crate::x509::{Bundle, Certificate, PrivateKey, chain_ends, no_password};
 use crate::{Error, Result, Secret, text};
 

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use super::Definition;
 use crate::apimodel::{ApiModel, Other, OtherKind, Value};
 use crate::azure::Vaults;
+use crate::azure::{Failure, Pending};
+use crate::formats::reference::SecretId;
 use crate::profile::{Content, Part, Place, Slot};
-use crate::reference::{Failure, Pending, SecretId};
 use crate::{Secret, limits, text};
 
 /// Signs in to the vaults for an apimodel. It is called only if there is something to read.

@@ -2,9 +2,9 @@
 
 use crate::apimodel::{Other, OtherKind, Value};
 use crate::definition::Definition;
-use crate::document::{Node, parse_json};
+use crate::formats::document::{Node, parse_json};
+use crate::formats::reference::Reference;
 use crate::profile::{Place, Role};
-use crate::reference::Reference;
 use crate::{Error, Result, Secret, limits, text};
 
 /// A parameter outside the profile, with the apimodel's field that it comes from.

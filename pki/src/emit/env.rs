@@ -39,7 +39,7 @@ pub(crate) fn variables(definition: &Definition, places: &[Place]) -> Result<Vec
     ] {
         let field = definition.model.field(path)?;
         if let Some(text) = field.text()? {
-            if crate::reference::Reference::in_field(text).is_some() {
+            if crate::formats::reference::Reference::in_field(text).is_some() {
                 return Err(field.wrong("it holds a Key Vault reference, which aks-engine does not follow here"));
             }
             variables.push(Variable { name: name.to_owned(), field: field.path, value: Some(text.into()), is_secret });

@@ -1,7 +1,7 @@
 //! Writing a kubeconfig.
 
 use crate::definition::Definition;
-use crate::document::Node;
+use crate::formats::document::Node;
 use crate::profile::{Place, Role};
 use crate::text::to_base64;
 use crate::{Result, Secret};

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::document::Node;
+use crate::formats::document::Node;
 use crate::text::to_base64;
 use crate::{Error, Result};
 

@@ -1,6 +1,6 @@
 //! A custom cloud's roots, in the forms that nodes and apimodels take.
 
-use crate::document::{Node, to_yaml};
+use crate::formats::document::{Node, to_yaml};
 use crate::text::to_base64;
 use crate::x509::Certificate;
 use crate::{Result, Secret};

@@ -4,9 +4,9 @@ use jiff::Timestamp;
 
 use super::Naming;
 use crate::check::{Checker, Stop};
-use crate::document::{self, to_yaml};
 use crate::emit::KubernetesName;
 use crate::emit::secret::TlsSecret;
+use crate::formats::document::{self, to_yaml};
 use crate::target::Holding;
 use crate::x509::{Bundle, Certificate};
 use crate::{Error, Secret, manifest, text};

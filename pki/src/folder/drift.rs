@@ -3,9 +3,10 @@
 use super::{Folder, PARAMETERS, admin_region, place_of};
 use crate::check::{Code, Finding, Severity};
 use crate::definition::Definition;
+use crate::formats::document;
 use crate::manifest::{kubeconfig, parameters};
 use crate::profile::{Content, Part, Place, Role, Slot};
-use crate::{Error, document, emit, text};
+use crate::{Error, emit, text};
 
 impl Folder {
     /// The files that disagree with the definition. An absent file is no fault.

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::document::{Field, Node};
+use crate::formats::document::{Field, Node};
 use crate::x509::{Bundle, Certificate, PrivateKey};
 use crate::{Result, SecretBytes, limits};
 

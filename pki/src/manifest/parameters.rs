@@ -1,8 +1,8 @@
 //! The certificates and keys in an ARM parameters file.
 
-use crate::document::{Field, Node, parse_json};
+use crate::formats::document::{Field, Node, parse_json};
+use crate::formats::reference::Reference;
 use crate::profile::{Place, Profile, Slot};
-use crate::reference::Reference;
 use crate::{Result, Secret, text};
 
 /// aks-engine writes the bare parameters when told `--no-pretty-print`.

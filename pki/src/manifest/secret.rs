@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::document::{Field, Node};
+use crate::formats::document::{Field, Node};
 use crate::x509::holds_material;
 use crate::{Result, Secret, SecretBytes};
 

@@ -6,8 +6,9 @@ use crate::apimodel::ApiModel;
 use crate::check::{Code, Finding, Stop};
 use crate::definition::{Definition, Needs, VaultSource};
 use crate::folder::{self, Folder};
+use crate::formats::is_placeholder;
 use crate::manifest::parameters;
-use crate::profile::{Content, Flaw, Material, Part, Place, Profile, Role, Slot, is_placeholder};
+use crate::profile::{Content, Flaw, Material, Part, Place, Profile, Role, Slot};
 use crate::x509::Authority;
 use crate::{Error, Result, Secret};
 

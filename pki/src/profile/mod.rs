@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 pub use node::Machine;
 pub(crate) use role::ADMIN_GROUP;
 pub use role::{Part, Place, Role, Selector};
-pub(crate) use slot::{Content, Flaw, Material, Slot, is_placeholder};
+pub(crate) use slot::{Content, Flaw, Material, Slot};
 
 use crate::x509::{Authority, Certificate, PrivateKey};
 use crate::{Error, Result, SecretBytes};

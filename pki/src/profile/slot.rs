@@ -1,7 +1,9 @@
 //! What fills one place of a profile, and reading it from a field, a file or a vault.
 
 use super::{Part, Place, Role};
-use crate::reference::{Pending, Reference};
+use crate::azure::Pending;
+use crate::formats::is_placeholder;
+use crate::formats::reference::Reference;
 use crate::x509::{Bundle, Certificate, PrivateKey, chain_ends, holds_material, no_password};
 use crate::{Error, Result, Secret, text};
 
@@ -187,17 +189,4 @@ impl Material {
         let others = bundle.certificates.iter().filter(|other| **other != own).filter(wanted).cloned();
         Ok(Self::of_certificates([own.clone()].into_iter().chain(others).collect()))
     }
-}
-
-/// Whether `text` stands in for a value that was removed or never filled in.
-pub(crate) fn is_placeholder(text: &str) -> bool {
-    let text = text.trim();
-    let is_label = |label: &str| {
-        label.chars().any(char::is_alphabetic) && label.chars().all(|c| c.is_alphanumeric() || " _-.".contains(c))
-    };
-    let wrapped = |(open, close): (&str, &str)| {
-        text.strip_prefix(open).and_then(|rest| rest.strip_suffix(close)).is_some_and(is_label)
-    };
-    text.trim_matches(['-', '[', ']', '*']).eq_ignore_ascii_case("REDACTED")
-        || [("<", ">"), ("${", "}"), ("$(", ")"), ("{{", "}}"), ("${{", "}}")].into_iter().any(wrapped)
 }

@@ -14,7 +14,7 @@ mod sign;
 mod signature;
 
 pub use certificate::{Certificate, Purpose};
-pub(crate) use chain::{Demand, Fault, Pool, Verdict, links_up};
+pub(crate) use chain::{Fault, Pool, Verdict, VerifyOptions, links_up};
 pub use chain::{Trust, as_tree, chain_ends};
 pub(crate) use import::holds_material;
 pub use import::{Bundle, Password, no_password};

@@ -55,7 +55,7 @@ pub struct Trust {
 
 /// What a certificate is checked for.
 #[derive(Clone, Copy)]
-pub(crate) struct Demand<'a> {
+pub(crate) struct VerifyOptions<'a> {
     pub(crate) at: Timestamp,
     /// Each must be allowed by the whole path.
     pub(crate) purposes: &'a [Purpose],
@@ -73,9 +73,9 @@ impl Trust {
     }
 
     /// Judges `leaf`, with `untrusted` as the possible intermediates.
-    pub(crate) fn verify(&self, leaf: &Certificate, untrusted: &[&Pool], demand: Demand<'_>) -> Verdict {
-        let mut verdict = self.by_known_issuer(leaf, untrusted, demand).unwrap_or_else(|| {
-            let verdict = search::best_path(leaf, &self.roots, untrusted, demand);
+    pub(crate) fn verify(&self, leaf: &Certificate, untrusted: &[&Pool], options: VerifyOptions<'_>) -> Verdict {
+        let mut verdict = self.by_known_issuer(leaf, untrusted, options).unwrap_or_else(|| {
+            let verdict = search::best_path(leaf, &self.roots, untrusted, options);
             if verdict.faults.is_empty() && verdict.path.len() > 2 && is_unconstrained(&verdict.path[1..]) {
                 let mut validated = self.validated.write().unwrap_or_else(std::sync::PoisonError::into_inner);
                 let paths = validated.entry(leaf.issuer().clone()).or_default();
@@ -85,15 +85,15 @@ impl Trust {
             }
             verdict
         });
-        if verdict.anchored && !demand.revocation_lists.is_empty() {
-            add_revocation(&mut verdict, demand);
+        if verdict.anchored && !options.revocation_lists.is_empty() {
+            add_revocation(&mut verdict, options);
         }
         verdict
     }
 
     /// A leaf directly under a root or a validated intermediate needs no path building: one signature check settles
     /// it. Any fault is left to the full search, which may find a better path.
-    fn by_known_issuer(&self, leaf: &Certificate, untrusted: &[&Pool], demand: Demand<'_>) -> Option<Verdict> {
+    fn by_known_issuer(&self, leaf: &Certificate, untrusted: &[&Pool], options: VerifyOptions<'_>) -> Option<Verdict> {
         let mut candidates: Vec<Vec<Certificate>> = vec![Vec::new(); usize::from(self.roots.contains(leaf))];
         candidates.extend(self.roots.named(leaf.issuer()).iter().map(|root| vec![root.clone()]));
         candidates.extend(self.validated.read().ok()?.get(leaf.issuer()).into_iter().flatten().cloned());
@@ -103,7 +103,7 @@ impl Trust {
             let at_hand = intermediates.iter().all(|needed| untrusted.iter().any(|pool| pool.contains(needed)));
             let path = [std::slice::from_ref(leaf), &issuers].concat();
             let sound = at_hand
-                && rules::faults(&path, true, demand).is_empty()
+                && rules::faults(&path, true, options).is_empty()
                 && issuers.first().is_none_or(|issuer| is_unconstrained(&path) && leaf.is_issued_by(issuer));
             sound.then_some(Verdict { path, anchored: true, faults: Vec::new() })
         })
@@ -115,9 +115,9 @@ fn is_unconstrained(path: &[Certificate]) -> bool {
         .all(|certificate| !certificate.extensions().constrains_names && !certificate.extensions().constrains_policies)
 }
 
-fn add_revocation(verdict: &mut Verdict, demand: Demand<'_>) {
+fn add_revocation(verdict: &mut Verdict, options: VerifyOptions<'_>) {
     for (depth, link) in verdict.path.windows(2).enumerate() {
-        let fault = match revocation::status(demand.revocation_lists, &link[0], &link[1], demand.at) {
+        let fault = match revocation::status(options.revocation_lists, &link[0], &link[1], options.at) {
             Status::Good => continue,
             Status::Revoked(since) => Fault::Revoked(since),
             Status::Unknown(reason) => Fault::RevocationUnknown(reason),

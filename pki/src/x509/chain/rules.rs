@@ -1,18 +1,18 @@
 //! What Go 1.26 demands of a path, apart from signatures and name and policy constraints.
 
-use super::{Demand, Fault};
+use super::{Fault, VerifyOptions};
 use crate::x509::{Algorithm, Certificate, KeyKind};
 
 /// Every fault of `path`, which starts at the leaf and, if `anchored`, ends at a trusted root.
-pub(super) fn faults(path: &[Certificate], anchored: bool, demand: Demand<'_>) -> Vec<(usize, Fault)> {
+pub(super) fn faults(path: &[Certificate], anchored: bool, options: VerifyOptions<'_>) -> Vec<(usize, Fault)> {
     let mut faults = Vec::new();
     for (depth, certificate) in path.iter().enumerate() {
         let mut add = |fault| faults.push((depth, fault));
         let is_root = depth + 1 == path.len() && (anchored || certificate.subject() == certificate.issuer());
         // Unlike many verifiers, Go holds the root to its dates too.
-        if demand.at > certificate.not_after() {
+        if options.at > certificate.not_after() {
             add(Fault::Expired);
-        } else if demand.at < certificate.not_before() {
+        } else if options.at < certificate.not_before() {
             add(Fault::NotYetValid);
         }
         if let Some(reason) = &certificate.extensions().refusal {
@@ -20,7 +20,7 @@ pub(super) fn faults(path: &[Certificate], anchored: bool, demand: Demand<'_>) -
         } else if certificate.public_key().kind() == KeyKind::Other {
             add(Fault::Undecided("a key that is not RSA, P-256, P-384, P-521 or Ed25519".to_owned()));
         }
-        for purpose in demand.purposes {
+        for purpose in options.purposes {
             if certificate.purposes().is_some_and(|allowed| !allowed.contains(purpose)) {
                 add(Fault::Usage(*purpose));
             }

@@ -8,7 +8,7 @@ use openssl::x509::store::X509StoreBuilder;
 use openssl::x509::verify::X509VerifyFlags;
 use openssl::x509::{X509, X509StoreContext, X509VerifyResult};
 
-use super::{Demand, Fault, Pool, Verdict, constraints, policy, rules};
+use super::{Fault, Pool, Verdict, VerifyOptions, constraints, policy, rules};
 use crate::limits;
 use crate::x509::{Algorithm, Certificate};
 
@@ -30,12 +30,12 @@ struct Candidate {
 ///
 /// OpenSSL commits to the first issuer that has the right name, where Go tries them all. So after a failure, each
 /// certificate of the path that has a namesake is left out in turn.
-pub(super) fn best_path(leaf: &Certificate, roots: &Pool, untrusted: &[&Pool], demand: Demand<'_>) -> Verdict {
+pub(super) fn best_path(leaf: &Certificate, roots: &Pool, untrusted: &[&Pool], options: VerifyOptions<'_>) -> Verdict {
     let undecided =
         |reason| Verdict { path: vec![leaf.clone()], anchored: false, faults: vec![(0, Fault::Undecided(reason))] };
     if roots.contains(leaf) {
         let path = vec![leaf.clone()];
-        return Verdict { faults: rules::faults(&path, true, demand), path, anchored: true };
+        return Verdict { faults: rules::faults(&path, true, options), path, anchored: true };
     }
     let too_much = || undecided(format!("more possible issuers or paths than the limit of {}", limits::PATH_EFFORT));
     let Some(candidates) = gather(leaf, roots, untrusted) else { return too_much() };
@@ -51,7 +51,7 @@ pub(super) fn best_path(leaf: &Certificate, roots: &Pool, untrusted: &[&Pool], d
         let Ok((path, result, depth)) = validate(leaf, &kept) else {
             return undecided("a certificate that OpenSSL cannot load".to_owned());
         };
-        let mut verdict = judge(&path, result, depth, &kept, demand);
+        let mut verdict = judge(&path, result, depth, &kept, options);
         if verdict.faults.is_empty() {
             return verdict;
         }
@@ -71,7 +71,7 @@ pub(super) fn best_path(leaf: &Certificate, roots: &Pool, untrusted: &[&Pool], d
     }
     if has_untold_namesakes(leaf, &candidates) {
         let mut verdict = undecided("two CAs of one name, without key identifiers to tell them apart".to_owned());
-        verdict.faults.extend(rules::faults(&verdict.path, false, demand));
+        verdict.faults.extend(rules::faults(&verdict.path, false, options));
         return verdict;
     }
     best.unwrap_or_else(too_much)
@@ -156,7 +156,7 @@ fn judge(
     result: X509VerifyResult,
     depth: usize,
     all: &[&Candidate],
-    demand: Demand<'_>,
+    options: VerifyOptions<'_>,
 ) -> Verdict {
     let is_root =
         |certificate: &Certificate| all.iter().any(|known| known.is_root && known.certificate == *certificate);
@@ -166,7 +166,7 @@ fn judge(
     let first_broken = built.windows(2).position(|link| result != X509VerifyResult::OK && !holds(link));
     let path = built[..first_broken.map_or(built.len(), |broken| broken + 1)].to_vec();
     let anchored = first_broken.is_none() && path.len() > 1 && path.last().is_some_and(is_root);
-    let mut faults = rules::faults(&path, anchored, demand);
+    let mut faults = rules::faults(&path, anchored, options);
     if path.len() > limits::CHAIN_LENGTH {
         faults.push((0, Fault::Undecided(format!("a chain past the limit of {} certificates", limits::CHAIN_LENGTH))));
     }

@@ -1,12 +1,7 @@
 //! References to Key Vault secrets.
 
-mod failure;
-
 use std::fmt;
 use std::str::FromStr;
-
-pub use failure::Failure;
-pub(crate) use failure::{Cause, Pending};
 
 use crate::{Error, Result};
 

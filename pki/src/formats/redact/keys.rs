@@ -1,6 +1,6 @@
 //! Which names say that their value is a secret.
 
-use crate::document::Node;
+use crate::formats::document::Node;
 
 // Each list is separated by blanks. A name is compared in lower case, without its punctuation.
 const SECRET_PARTS: &str =

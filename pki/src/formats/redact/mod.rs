@@ -7,9 +7,9 @@ use aho_corasick::AhoCorasick;
 
 pub use values::holds_private_key;
 
-use crate::document::{self, Node, Syntax};
-use crate::profile::is_placeholder;
-use crate::reference::Reference;
+use crate::formats::document::{self, Node, Syntax};
+use crate::formats::is_placeholder;
+use crate::formats::reference::Reference;
 use crate::{Error, Result, Secret, text};
 
 /// What stands in for a hidden value.

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::SecretId;
 use crate::Error;
+use crate::formats::reference::SecretId;
 use crate::x509::{Name, Verdict};
 
 /// A failure to reach a server, or to read or write a secret.
