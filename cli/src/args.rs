@@ -1,35 +1,15 @@
-//! The command line's top level, and the flags that several commands share.
+//! The flags that several commands share.
 
 use std::path::PathBuf;
 
 use aks_pki::plan::Settings;
 use aks_pki::x509::{Authority, Bundle, KeyType};
 use aks_pki::{Error, Period, Result};
-use clap::{Args, Parser, ValueEnum};
+use clap::{Args, ValueEnum};
 use jiff::Timestamp;
 
-use crate::commands::Command;
-use crate::files;
 use crate::input::Passwords;
-
-/// Certificates for Kubernetes clusters that an aks-engine apimodel defines
-#[derive(Parser)]
-#[command(
-    name = "pki",
-    bin_name = "pki",
-    version,
-    after_help = "\
-Example:
-  pki init cluster.json && pki verify _pki/mycluster
-
-Exit codes: 0 fine, 1 checked and found wrong, 2 could not check or could not run."
-)]
-pub(crate) struct Cli {
-    #[command(subcommand)]
-    pub(crate) command: Command,
-    #[command(flatten)]
-    pub(crate) global: Global,
-}
+use crate::store::files;
 
 #[derive(Args)]
 #[command(next_help_heading = "General options")]

@@ -16,7 +16,8 @@ use jiff::Timestamp;
 
 use crate::args::Global;
 use crate::input::{self, Passwords, variable};
-use crate::{files, mask, terminal};
+use crate::store::files;
+use crate::{mask, terminal};
 
 #[derive(Args)]
 #[command(next_help_heading = "Key Vault and network")]

@@ -12,8 +12,8 @@ use aks_pki::x509::{Bundle, Certificate};
 use aks_pki::{Error, Result, Secret, text};
 use clap::Args;
 
-use crate::files::{name, parent, parse, read};
-use crate::{store, tree};
+use crate::store::files::{name, parent, parse, read};
+use crate::store::{self, tree};
 
 /// The apimodel's file for a TARGET.
 pub(crate) fn apimodel_path(target: &Path) -> PathBuf {

@@ -3,46 +3,26 @@
 mod args;
 mod azure;
 mod commands;
-mod files;
 mod input;
 mod mask;
 mod report;
+mod status;
 mod store;
-mod system;
 mod terminal;
-mod tree;
 mod walk;
 
 use std::process::ExitCode;
 
 use aks_pki::Error;
-use aks_pki::check::{Finding, Severity, Stop};
+use aks_pki::check::Stop;
 use clap::Parser;
 
-/// How a run ended. The numbers are the exit codes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Status {
-    Fine = 0,
-    Wrong = 1,
-    NotChecked = 2,
-}
-
-impl Status {
-    /// What was found wrong outranks what could not be checked.
-    fn of<'a>(findings: impl IntoIterator<Item = &'a Finding>, strict: bool) -> Self {
-        let weigh = |finding: &Finding| {
-            if strict && finding.severity == Severity::Warning { Severity::Error } else { finding.severity }
-        };
-        match findings.into_iter().map(weigh).max() {
-            Some(Severity::Error) => Self::Wrong,
-            Some(Severity::Unchecked) => Self::NotChecked,
-            _ => Self::Fine,
-        }
-    }
-}
+use commands::Cli;
+use status::Status;
+use store::files;
 
 fn main() -> ExitCode {
-    let status = match args::Cli::try_parse() {
+    let status = match Cli::try_parse() {
         _ if has_content_for_a_path() => {
             let error = Error::new("an argument holds a private key or a whole document, where a path belongs");
             terminal::error(&error.hint("put it in a file and give that file's path"));
@@ -71,7 +51,7 @@ fn has_content_for_a_path() -> bool {
     })
 }
 
-fn run(cli: &args::Cli) -> Status {
+fn run(cli: &Cli) -> Status {
     match cli.command.run(&cli.global) {
         Ok(status) => status,
         Err(Stop::Error(error)) => {

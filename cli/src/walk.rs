@@ -12,9 +12,9 @@ use aks_pki::target::{self, Holding, Target};
 use aks_pki::{Error, Result};
 use rayon::prelude::*;
 
-use crate::files;
 use crate::input::Passwords;
-use crate::tree::{entries, has_extension, is_named_like_certificate};
+use crate::store::files;
+use crate::store::tree::{entries, has_extension, is_named_like_certificate};
 
 pub(crate) struct Item {
     path: PathBuf,

@@ -6,9 +6,10 @@ use aks_pki::Error;
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
-use super::{Outcome, Run};
-use crate::args::{Cli, Global};
-use crate::{Status, terminal};
+use super::{Cli, Outcome, Run};
+use crate::args::Global;
+use crate::status::Status;
+use crate::terminal;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  pki completions bash > ~/.local/share/bash-completion/completions/pki")]

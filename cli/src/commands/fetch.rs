@@ -13,8 +13,9 @@ use super::{Outcome, Run};
 use crate::args::{ClusterArg, Global, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
-use crate::store::{self, Destination, Occupant};
-use crate::{Status, files, input, mask};
+use crate::status::Status;
+use crate::store::{self, Destination, Occupant, files};
+use crate::{input, mask};
 
 #[derive(Args)]
 #[command(mut_arg("target", |target| target.help("An apimodel, or one secret's resource ID or URL")), after_help = "\

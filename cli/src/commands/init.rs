@@ -12,8 +12,8 @@ use super::{Outcome, Run};
 use crate::args::{CaArgs, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
-use crate::store::{self, Destination};
-use crate::{files, input, terminal, tree};
+use crate::store::{self, Destination, files, tree};
+use crate::{input, terminal};
 
 #[derive(Args)]
 #[command(after_help = "\

@@ -13,11 +13,13 @@ use serde_json::{Value, json};
 use super::{Outcome, Run};
 use crate::args::{Format, Global};
 use crate::azure::AzureArgs;
+use crate::input;
 use crate::input::Passwords;
 use crate::report::{Checked, JSON_VERSION, date};
+use crate::status::Status;
+use crate::store::files;
 use crate::terminal::Page;
 use crate::walk::{self, Loaded};
-use crate::{Status, files, input};
 
 #[derive(Args)]
 #[command(after_help = "\

@@ -12,8 +12,9 @@ use super::{Outcome, Run};
 use crate::args::{self, CaArgs, Global, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt, date};
-use crate::store::{self, Destination, Occupant, Written};
-use crate::{Status, files, input, terminal};
+use crate::status::Status;
+use crate::store::{self, Destination, Occupant, Written, files};
+use crate::{input, terminal};
 
 #[derive(Args)]
 #[command(after_help = "\

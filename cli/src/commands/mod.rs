@@ -1,4 +1,4 @@
-//! The commands, one to a file.
+//! The command line's top level, and the commands, one to a file.
 
 mod completions;
 mod export;
@@ -13,11 +13,30 @@ mod rotate_ca;
 mod verify;
 
 use aks_pki::check::Stop;
-use clap::Subcommand;
+use clap::{Parser, Subcommand};
 
-use crate::Status;
 use crate::args::Global;
 use crate::report::Context;
+use crate::status::Status;
+
+/// Certificates for Kubernetes clusters that an aks-engine apimodel defines
+#[derive(Parser)]
+#[command(
+    name = "pki",
+    bin_name = "pki",
+    version,
+    after_help = "\
+Example:
+  pki init cluster.json && pki verify _pki/mycluster
+
+Exit codes: 0 fine, 1 checked and found wrong, 2 could not check or could not run."
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) global: Global,
+}
 
 type Outcome = Result<Status, Stop>;
 

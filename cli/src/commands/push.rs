@@ -11,7 +11,9 @@ use super::{Outcome, Run};
 use crate::args::{ClusterArg, Global, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
-use crate::{Status, files, input, store, terminal};
+use crate::status::Status;
+use crate::store::{self, files};
+use crate::{input, terminal};
 
 #[derive(Args)]
 #[command(after_help = "\

@@ -15,8 +15,8 @@ use super::{Outcome, Run};
 use crate::args::{ClusterArg, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
-use crate::store::{self, Destination, Written};
-use crate::{files, input, terminal};
+use crate::store::{self, Destination, Written, files};
+use crate::{input, terminal};
 
 #[derive(Args)]
 #[command(after_help = "\

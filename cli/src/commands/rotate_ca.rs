@@ -13,8 +13,8 @@ use super::{Outcome, Run};
 use crate::args::{CaArgs, ClusterArg, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
-use crate::store::{Destination, Written};
-use crate::{files, input, terminal};
+use crate::store::{Destination, Written, files};
+use crate::{input, terminal};
 
 #[derive(Args)]
 #[command(after_help = "\

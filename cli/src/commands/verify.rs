@@ -15,8 +15,8 @@ use crate::args::Global;
 use crate::azure::AzureArgs;
 use crate::input::{self, Passwords};
 use crate::report::{Checked, Verification};
+use crate::store::{self, files, system};
 use crate::walk::{self, Loaded};
-use crate::{files, store, system};
 
 #[derive(Args)]
 #[command(after_help = "\

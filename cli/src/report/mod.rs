@@ -13,8 +13,10 @@ pub(crate) use receipt::Receipt;
 pub(crate) use verification::{Checked, Verification};
 
 use crate::args::Format;
+use crate::input;
+use crate::status::Status;
+use crate::store::files;
 use crate::terminal::{self, Page};
-use crate::{Status, files, input};
 
 /// The version of every JSON report. It changes only when a field is removed or changes its meaning.
 pub(crate) const JSON_VERSION: u32 = 1;
@@ -74,16 +76,6 @@ impl Located<'_> {
             "code": code.as_str(), "severity": severity.as_str(), "file": self.file, "field": field,
             "message": message, "expected": expected, "found": found, "next": next,
         })
-    }
-}
-
-impl Status {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Fine => "pass",
-            Self::Wrong => "fail",
-            Self::NotChecked => "unchecked",
-        }
     }
 }
 

@@ -7,8 +7,8 @@ use aks_pki::profile::{Machine, Place, Role};
 use serde_json::{Map, Value, json};
 
 use super::{Context, JSON_VERSION, count, date, names};
-use crate::Status;
 use crate::args::Format;
+use crate::status::Status;
 use crate::store::Written;
 use crate::terminal::Page;
 

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{JSON_VERSION, Located, count, date};
-use crate::Status;
+use crate::status::Status;
 use crate::terminal::{self, Page, harmless};
 
 /// The outcome for one file, folder or endpoint.

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::BACKUP;
-use crate::files::parent;
-use crate::system;
+use super::files::parent;
+use super::system;
 
 /// Copies `names` from `directory` into a new folder under its `.backup`, durably, and gives that folder.
 pub(super) fn keep(directory: &Path, names: &[PathBuf]) -> io::Result<Option<PathBuf>> {

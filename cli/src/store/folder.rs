@@ -11,9 +11,10 @@ use aks_pki::emit;
 use aks_pki::{Error, Result};
 use walkdir::WalkDir;
 
+use super::files::{self, parent};
+use super::system;
 use super::{Occupant, Written, backup, cannot_write, occupant, refuse_link};
-use crate::files::{self, parent};
-use crate::{system, terminal};
+use crate::terminal;
 
 pub(crate) const STAGING: &str = ".pki-staging";
 pub(crate) const READY: &str = ".pki-ready";

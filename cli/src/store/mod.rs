@@ -2,7 +2,10 @@
 //! written through a link, and never replace anything without a backup.
 
 mod backup;
+pub(crate) mod files;
 mod folder;
+pub(crate) mod system;
+pub(crate) mod tree;
 
 use std::fs;
 use std::io::{self, Write};
@@ -12,8 +15,8 @@ use aks_pki::{Error, Result};
 
 pub(crate) use folder::{Destination, READY, STAGING, is_interrupted};
 
-use crate::files::{self, parent};
-use crate::{system, terminal};
+use crate::terminal;
+use files::parent;
 
 pub(crate) const BACKUP: &str = ".backup";
 

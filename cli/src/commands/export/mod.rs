@@ -17,8 +17,9 @@ use formats::{Form, Format};
 use super::{Outcome, Run};
 use crate::args::{CaArgs, Global};
 use crate::report::{Context, Receipt};
-use crate::store::{self, Destination};
-use crate::{Status, files, input, mask, terminal};
+use crate::status::Status;
+use crate::store::{self, Destination, files};
+use crate::{input, mask, terminal};
 
 const IMMUTABLE_TYPE: &str = "A Secret's type cannot be changed in place. If the old one is Opaque, use `kubectl replace --force -f`, \
 which deletes it and creates this one. The certificate and key are the same bytes.";

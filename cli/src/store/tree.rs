@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use aks_pki::{Error, Result, folder};
 use walkdir::WalkDir;
 
-use crate::{files, store};
+use super::files;
+use crate::store;
 
 /// The regular files below `directory`. Links are followed, each to its target once; pipes and devices are passed over.
 pub(crate) fn entries(directory: &Path) -> impl Iterator<Item = Result<PathBuf, (PathBuf, Error)>> {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use aks_pki::{Error, Result, Secret, SecretBytes, limits};
 
-use crate::system;
+use super::system;
 
 pub(crate) fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
