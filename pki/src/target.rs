@@ -122,12 +122,12 @@ impl Target {
     pub fn read(bytes: &[u8], password: Password<'_>, load: Load<'_>) -> Result<Self> {
         let lossy = text::decode_lossy(bytes);
         if is_document(lossy.expose()) {
-            return Self::from_text(text::decode(bytes)?.expose(), load);
+            return Self::from_text(text::view(bytes)?.expose(), load);
         }
         let Bundle { certificates, keys, .. } = Bundle::read_unlocked(bytes, password)?;
         if certificates.is_empty() && lossy.expose().starts_with(['{', '-']) {
             // UTF-16 without its byte order mark gets here, and is named as such.
-            text::decode(bytes)?;
+            text::view(bytes)?;
         }
         Ok(Self::of(vec![Holding { certificates, keys, ..Holding::default() }]))
     }

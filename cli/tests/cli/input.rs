@@ -108,12 +108,14 @@ fn input_past_a_limit_is_refused_within_bounds() {
         p["masterProfile"]["subjectAltNames"] = (0..1001).map(|n| format!("n{n}.test")).collect()
     });
     std::fs::File::create(sandbox.path("huge.pem")).unwrap().set_len(1 << 34).unwrap();
-    for file in ["deep.json", "wide.json", "deep.yaml", "bomb.yaml", "fat.yaml", "names.json", "huge.pem", "/dev/zero"]
-    {
+    for file in ["deep.json", "wide.json", "deep.yaml", "bomb.yaml", "fat.yaml", "names.json"] {
         sandbox
             .sh(&format!("ulimit -t 20; ulimit -v 300000 || true; pki verify {file}"))
             .exits(2)
             .says("past the limit");
+    }
+    for file in ["huge.pem", "/dev/zero"] {
+        sandbox.pki(&format!("verify {file}")).exits(2).says("past the limit of 500 MiB");
     }
 }
 
@@ -150,4 +152,23 @@ fn a_key_given_in_place_of_its_path_is_not_repeated() {
         let run = sandbox.sh(&format!("pki init --ca-cert c/ca.crt {script}")).exits(2);
         run.hides(crate::support::key_line(&key)).hides(&crate::support::base64(&key)[60..100]);
     }
+}
+
+#[test]
+fn many_secrets_are_read() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.sh("pki export secrets c --only client -o s.yaml").ok();
+    let small = (0..60_000).map(|n| format!("---\nkind: Secret\nmetadata: {{name: s{n}}}\ndata: {{a: YQ==}}\n"));
+    sandbox.write("s.yaml", small.collect::<String>() + "---\n" + &sandbox.read("s.yaml"));
+    assert_eq!(sandbox.expect("s.yaml --root c/ca.crt", 0, &[]).json()["certificates"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_label_that_looks_like_a_number_is_read_and_kept() {
+    let sandbox = Sandbox::with_cluster();
+    let labels = "  labels:\n    commit: 5e41234\n    quoted: \"1.10\"\n";
+    let secret = sandbox.pki("export secrets c --only client -o -").ok().stdout;
+    sandbox.write("s.yaml", secret.replace("metadata:\n", &format!("metadata:\n{labels}")));
+    sandbox.expect("s.yaml --root c/ca.crt", 0, &[]);
+    sandbox.pki("export secrets s.yaml -o -").ok().says(labels);
 }

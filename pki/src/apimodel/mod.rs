@@ -33,7 +33,7 @@ pub struct Overrides {
 impl ApiModel {
     /// Reads an apimodel's JSON.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        Self::from_document(document::parse_json(text::decode(bytes)?.expose())?)
+        Self::from_document(document::parse_json(text::view(bytes)?.expose())?)
     }
 
     pub(crate) fn from_document(document: Node) -> Result<Self> {

@@ -1,13 +1,15 @@
 //! Bounds on input, all well above real use. `docs/security.md` lists them for users.
 
 /// Bytes in one input file.
-pub const FILE_BYTES: u64 = 16 << 20;
+pub const FILE_BYTES: u64 = 500 << 20;
 /// Bytes in one reply from a server.
 pub(crate) const REPLY_BYTES: usize = 1 << 20;
 /// Levels of nesting in JSON or YAML.
 pub(crate) const NESTING: usize = 64;
-/// Values in one JSON or YAML file.
-pub(crate) const VALUES: usize = 250_000;
+/// Values of JSON or YAML that are in memory at once: those of one document, or of one item of a Kubernetes list.
+pub(crate) const VALUES: usize = 1_000_000;
+/// Bytes of memory that the anchors and aliases of one YAML file may copy.
+pub(crate) const ALIAS_BYTES: usize = 32 << 20;
 /// Extra names that an apimodel or a command may ask for.
 pub(crate) const EXTRA_NAMES: usize = 1_000;
 /// Names in a certificate that is read.

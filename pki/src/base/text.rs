@@ -1,23 +1,56 @@
 //! Bytes to text, and base64.
 
+use std::borrow::Cow;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use encoding_rs::{Encoding, UTF_8};
+use zeroize::Zeroize;
 
 use crate::{Error, Result, Secret, SecretBytes};
 
-/// Reads UTF-8, or UTF-16 with a byte order mark.
-pub fn decode(bytes: &[u8]) -> Result<Secret> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    let text = Secret::new(text.into_owned());
-    if malformed || text.expose().contains('\0') {
-        return Err(Error::new("the text is neither UTF-8 nor UTF-16 with a byte order mark").hint("save it as UTF-8"));
+/// Text that may hold secrets: the caller's own bytes where they are UTF-8, or else a copy that is wiped.
+pub struct Decoded<'a>(Cow<'a, str>);
+
+impl Decoded<'_> {
+    /// The text itself.
+    pub fn expose(&self) -> &str {
+        &self.0
     }
-    Ok(text)
 }
 
-/// As [`decode`], for files where only the ASCII parts count, such as PEM with comments in any encoding.
-pub(crate) fn decode_lossy(bytes: &[u8]) -> Secret {
-    Secret::new(encoding_rs::UTF_8.decode(bytes).0.into_owned())
+impl Drop for Decoded<'_> {
+    fn drop(&mut self) {
+        if let Cow::Owned(copy) = &mut self.0 {
+            copy.zeroize();
+        }
+    }
+}
+
+/// Reads UTF-8, which is not copied, or UTF-16 with a byte order mark.
+pub fn view(bytes: &[u8]) -> Result<Decoded<'_>> {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]).map(Decoded);
+    text.filter(|text| !text.expose().contains('\0')).ok_or_else(|| {
+        Error::new("the text is neither UTF-8 nor UTF-16 with a byte order mark").hint("save it as UTF-8")
+    })
+}
+
+/// As [`view`], for text that outlives its bytes.
+pub fn decode(bytes: &[u8]) -> Result<Secret> {
+    Ok(Secret::new(std::mem::take(&mut view(bytes)?.0).into_owned()))
+}
+
+/// As [`view`], for files where only the ASCII parts count, such as PEM with comments in any encoding.
+pub(crate) fn decode_lossy(bytes: &[u8]) -> Decoded<'_> {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let bytes = &bytes[mark..];
+    if encoding != UTF_8 {
+        return Decoded(encoding.decode_without_bom_handling(bytes).0);
+    }
+    // ASCII's own substitute takes one byte, where Unicode's would make a binary file three times as large.
+    let substituted = || bytes.iter().map(|&byte| if byte.is_ascii() { char::from(byte) } else { '\x1a' }).collect();
+    Decoded(str::from_utf8(bytes).map_or_else(|_| Cow::Owned(substituted()), Cow::Borrowed))
 }
 
 /// Standard base64 on one line.
@@ -27,8 +60,9 @@ pub(crate) fn to_base64(bytes: impl AsRef<[u8]>) -> Secret {
 
 /// Decodes standard base64, wrapped or not.
 pub fn from_base64(text: &str) -> Option<SecretBytes> {
-    let joined = Secret::new(text.split_ascii_whitespace().collect::<String>());
-    STANDARD.decode(joined.expose()).ok().map(Secret::new)
+    let is_wrapped = text.bytes().min().is_some_and(|least| least <= b' ');
+    let joined = is_wrapped.then(|| Secret::new(text.split_ascii_whitespace().collect::<String>()));
+    STANDARD.decode(joined.as_ref().map_or(text, |joined| joined.expose())).ok().map(Secret::new)
 }
 
 /// Joins up to six items for a message, and counts the rest.

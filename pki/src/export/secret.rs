@@ -32,7 +32,7 @@ pub fn secret_from_pair(bundle: &Bundle, naming: &Naming, at: Timestamp) -> Resu
 
 /// The Secret in a manifest as a TLS Secret, with the same bytes. `None` if the file holds no Secret.
 pub fn convert_secret(bytes: &[u8], naming: &Naming, at: Timestamp) -> Result<Option<Secret>, Stop> {
-    let secrets = manifest::secret::read(&document::parse(text::decode(bytes)?.expose())?)?;
+    let secrets = manifest::secret::read(&document::parse(text::view(bytes)?.expose())?)?;
     let secret = match secrets.as_slice() {
         [] => return Ok(None),
         [only] => only,

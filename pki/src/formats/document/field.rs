@@ -16,7 +16,7 @@ impl<'a> Field<'a> {
     }
 
     fn child(path: String, node: Option<&'a Node>) -> Self {
-        Self { path, node: node.filter(|node| !matches!(node, Node::Literal(text) if text == "null")) }
+        Self { path, node: node.filter(|node| !node.is_null()) }
     }
 
     /// The field under one key, which may have dots in it.
@@ -56,15 +56,20 @@ impl<'a> Field<'a> {
     }
 
     pub(crate) fn flag(&self) -> Result<Option<bool>> {
+        // kubectl reads YAML 1.1, which has more words for them.
+        if let Some(Node::Unquoted(word)) = self.node {
+            match word.expose().to_ascii_lowercase().as_str() {
+                "y" | "yes" | "on" => return Ok(Some(true)),
+                "n" | "no" | "off" => return Ok(Some(false)),
+                _ => {}
+            }
+        }
         self.scalar("expected true or false")
     }
 
     fn scalar<T: std::str::FromStr>(&self, expected: &str) -> Result<Option<T>> {
-        let text = match self.node {
-            None => return Ok(None),
-            Some(Node::Literal(text)) => text,
-            Some(other) => other.as_str().unwrap_or_default(),
-        };
+        let Some(node) = self.node else { return Ok(None) };
+        let text = node.as_written().unwrap_or_default();
         text.trim().to_ascii_lowercase().parse().map(Some).map_err(|_| self.wrong(expected))
     }
 

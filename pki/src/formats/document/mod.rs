@@ -1,21 +1,35 @@
 //! JSON and YAML as a tree that keeps order, spelling, numbers and repeated keys, and wipes its strings.
 
+mod builder;
 mod field;
+mod inert;
+mod json;
 mod parse;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod write_yaml;
+mod yaml;
 
 use serde::ser::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 pub(crate) use field::Field;
-pub(crate) use parse::{Syntax, parse, parse_json, syntax_of};
+#[cfg_attr(not(test), allow(unused_imports))]
+pub(crate) use parse::{Part, Syntax, parse, parse_each, parse_json, syntax_of};
+pub(crate) use write_yaml::to_yaml;
 
 use crate::{Error, Result, Secret};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Node {
-    /// A number, `true`, `false` or `null`, as written.
+    /// `true`, `false`, a null or a JSON number, as written.
     Literal(String),
     Text(Secret),
+    /// A YAML scalar without quotes whose type depends on who reads it, such as `0644`, `1.10`, `yes` or a date.
+    Unquoted(Secret),
+    /// A YAML scalar with its tag, such as `!vault`.
+    Tagged(Box<str>, Secret),
     List(Vec<Node>),
     Map(Vec<(String, Node)>),
 }
@@ -35,7 +49,28 @@ impl Node {
     }
 
     pub(crate) fn as_str(&self) -> Option<&str> {
-        if let Self::Text(text) = self { Some(text.expose()) } else { None }
+        match self {
+            Self::Text(text) | Self::Unquoted(text) | Self::Tagged(_, text) => Some(text.expose()),
+            _ => None,
+        }
+    }
+
+    /// The text of any scalar, be it a string or not.
+    pub(crate) fn as_written(&self) -> Option<&str> {
+        if let Self::Literal(text) = self { Some(text) } else { self.as_str() }
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
+        matches!(self, Self::Literal(text) if scalar::NULLS.contains(&text.as_str()))
+    }
+
+    /// The list whose items [`parse_each`] hands over one by one.
+    fn top_items(&mut self) -> Option<&mut Vec<Self>> {
+        let Self::Map(entries) = self else { return None };
+        entries.iter_mut().find_map(|(key, value)| match value {
+            Self::List(items) if key == builder::ITEMS => Some(items),
+            _ => None,
+        })
     }
 
     /// The value under a key, under the spelling that it already has. A new key goes last, holding null.
@@ -85,21 +120,6 @@ impl Node {
     }
 }
 
-/// Documents in block style. Strings that another YAML version would read as something else are quoted.
-pub(crate) fn to_yaml(documents: &[Node]) -> Result<Secret> {
-    let mut yaml = String::new();
-    for document in documents {
-        let mut options = serde_saphyr::SerializerOptions::default();
-        options.prefer_block_scalars = false;
-        let text = serde_json::to_value(document)
-            .ok()
-            .and_then(|value| serde_saphyr::to_string_with_options(&value, options).ok());
-        yaml.push_str(if yaml.is_empty() { "" } else { "---\n" });
-        yaml.push_str(Secret::new(text.ok_or_else(|| Error::new("could not write YAML"))?).expose());
-    }
-    Ok(Secret::new(yaml))
-}
-
 impl From<&str> for Node {
     fn from(text: &str) -> Self {
         Self::Text(text.into())
@@ -115,10 +135,11 @@ impl From<Secret> for Node {
 impl Serialize for Node {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
+            _ if self.is_null() => serializer.serialize_unit(),
             Self::Literal(text) => {
                 RawValue::from_string(text.clone()).map_err(serde::ser::Error::custom)?.serialize(serializer)
             }
-            Self::Text(text) => serializer.serialize_str(text.expose()),
+            Self::Text(text) | Self::Unquoted(text) | Self::Tagged(_, text) => serializer.serialize_str(text.expose()),
             Self::List(items) => serializer.collect_seq(items),
             Self::Map(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (key, value))),
         }

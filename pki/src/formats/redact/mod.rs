@@ -26,7 +26,7 @@ pub struct Redacted {
 
 /// Hides the secrets in a JSON or YAML file, and with `hide_ids` the subscription, tenant and client IDs too.
 pub fn redact(bytes: &[u8], hide_ids: bool) -> Result<Redacted> {
-    let source = text::decode(bytes)?;
+    let source = text::view(bytes)?;
     let mut documents = document::parse(source.expose())?;
     if documents.is_empty() || !documents.iter().all(|node| matches!(node, Node::Map(_) | Node::List(_))) {
         return Err(Error::new("it is not a JSON or YAML document")
@@ -108,9 +108,10 @@ impl Pass {
                     self.path.pop();
                 }
             }
-            Node::Literal(text) if is_secret && !["true", "false", "null"].contains(&text.as_str()) => self.hide(node),
+            Node::Literal(_) if node.is_null() => {}
+            Node::Literal(text) if is_secret && !["true", "false"].contains(&text.as_str()) => self.hide(node),
             Node::Literal(_) => {}
-            Node::Text(text) => {
+            Node::Text(text) | Node::Unquoted(text) | Node::Tagged(_, text) => {
                 let text = text.expose();
                 let is_reference = matches!(Reference::in_field(text), Some(Ok(_)));
                 if !(text.is_empty() || text == MARKER || is_reference) && (is_secret || self.gives_itself_away(text)) {
@@ -152,7 +153,7 @@ impl Pass {
     fn hide(&mut self, node: &mut Node) {
         const SEARCHED_LENGTHS: std::ops::RangeInclusive<usize> = 8..=256;
         const MOST_SEARCHED: usize = 10_000;
-        if let Node::Text(text) = std::mem::replace(node, MARKER.into())
+        if let Node::Text(text) | Node::Unquoted(text) | Node::Tagged(_, text) = std::mem::replace(node, MARKER.into())
             && SEARCHED_LENGTHS.contains(&text.expose().trim_end_matches('=').len())
             && !text.expose().starts_with("-----BEGIN ")
             && !is_placeholder(text.expose())
@@ -178,8 +179,10 @@ fn hide_identifiers(node: &mut Node, key: &str) {
             }
         }
         Node::List(items) => items.iter_mut().for_each(|item| hide_identifiers(item, key)),
-        Node::Text(text) if keys::names_identifier(key) && !text.expose().is_empty() => *text = MARKER.into(),
-        Node::Text(text) => *text = Secret::new(values::without_identifiers(text.expose())),
+        _ if keys::names_identifier(key) && node.as_str().is_some_and(|text| !text.is_empty()) => *node = MARKER.into(),
+        Node::Text(text) | Node::Unquoted(text) | Node::Tagged(_, text) => {
+            *text = Secret::new(values::without_identifiers(text.expose()))
+        }
         Node::Literal(_) => {}
     }
 }
