@@ -9,7 +9,7 @@ use clap::{Args, ValueEnum};
 use jiff::Timestamp;
 
 use crate::input::Passwords;
-use crate::store::files;
+use crate::store::{self, files};
 
 #[derive(Args)]
 #[command(next_help_heading = "General options")]
@@ -122,9 +122,17 @@ pub(crate) struct CaArgs {
 
 impl CaArgs {
     pub(crate) fn bundle(&self) -> Result<Option<Bundle>> {
-        let read = |path: &PathBuf| files::parse(path, |bytes| Bundle::read(bytes, &|| self.passwords.get()));
-        let Some(mut bundle) = self.ca_cert.as_ref().map(read).transpose()? else { return Ok(None) };
-        bundle.extend(self.ca_key.as_ref().map(read).transpose()?.unwrap_or_default());
+        self.passwords.protect_file();
+        let Some(certificate) = &self.ca_cert else { return Ok(None) };
+        // Both files are read between two writes to their folder, and before any prompt.
+        let contents: Vec<_> = store::read_folder(files::parent(certificate), |_| {
+            [certificate].into_iter().chain(&self.ca_key).map(|path| (path, files::read(path))).collect()
+        });
+        let mut bundle = Bundle::default();
+        for (path, content) in contents {
+            let read = content.and_then(|bytes| Bundle::read(bytes.expose(), &|| self.passwords.get()));
+            bundle.extend(read.map_err(|error| error.within(files::name(path)))?);
+        }
         Ok(Some(bundle))
     }
 

@@ -1,5 +1,6 @@
 //! The flags and variables that say how to reach Azure, and the sign-in that follows from them.
 
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
@@ -15,8 +16,8 @@ use clap::{Args, ValueEnum};
 use jiff::Timestamp;
 
 use crate::args::Global;
-use crate::input::{self, Passwords, variable};
-use crate::store::files;
+use crate::input::{self, Passwords, path_variable, variable};
+use crate::store::{self, files};
 use crate::{mask, terminal};
 
 #[derive(Args)]
@@ -24,7 +25,7 @@ use crate::{mask, terminal};
 pub(crate) struct AzureArgs {
     /// public, usgovernment, china, an Azure Stack Hub portal URL, or a JSON file of the environment [default: by location]
     #[arg(long, env = "PKI_CLOUD", hide_env_values = true)]
-    cloud: Option<String>,
+    cloud: Option<OsString>,
     /// A custom cloud's root, added for connections to it: a file, bundle or folder
     #[arg(long, value_name = "PATH")]
     cloud_root: Vec<PathBuf>,
@@ -40,12 +41,18 @@ pub(crate) struct AzureArgs {
     /// The Key Vault API version [default: 7.4, or 7.1 on a custom cloud]
     #[arg(long, value_name = "VERSION")]
     vault_api_version: Option<String>,
+    /// Have GitHub Actions or Azure Pipelines hide in its log each secret that is fetched or written
+    #[arg(long)]
+    mask: bool,
     #[arg(skip)]
     roots: OnceLock<Result<Vec<Certificate>>>,
     /// One sign-in for each cloud, failed or not.
     #[arg(skip)]
     connections: Mutex<Vec<(CloudChoice, Connection)>>,
 }
+
+const CERTIFICATE_PATH: &str = "AZURE_CLIENT_CERTIFICATE_PATH";
+const TOKEN_FILE: &str = "AZURE_FEDERATED_TOKEN_FILE";
 
 type Connection = Result<Arc<Vaults>, Failure>;
 
@@ -67,6 +74,20 @@ fn duration(text: &str) -> Result<Duration> {
 }
 
 impl AzureArgs {
+    /// Does what these flags ask for even if no vault is reached. A command calls it before anything else.
+    pub(crate) fn prepare(&self) -> Result<()> {
+        self.start_masking()?;
+        let variables = [CERTIFICATE_PATH, TOKEN_FILE, "SSL_CERT_FILE"].into_iter().filter_map(path_variable);
+        variables.chain(self.cloud.as_ref().map(PathBuf::from)).for_each(|path| store::protect(&path));
+        // Reading the roots makes them inputs. An error in them is reported when they are needed.
+        self.cloud_roots().ok();
+        Ok(())
+    }
+
+    fn start_masking(&self) -> Result<()> {
+        if self.mask { mask::start().map_err(|error| error.within("--mask")) } else { Ok(()) }
+    }
+
     pub(crate) fn network(&self) -> Result<Network> {
         if self.offline {
             return Err(Error::new("--offline was given").hint("run it without --offline"));
@@ -97,6 +118,7 @@ impl AzureArgs {
 
     /// Signs in to the cloud that `--cloud` names, or else to `fallback`.
     pub(crate) fn connect(&self, fallback: impl FnOnce() -> Result<CloudChoice>, global: &Global) -> Connection {
+        self.start_masking()?;
         let network = self.network()?;
         let mut connections = self.connections.lock().unwrap_or_else(PoisonError::into_inner);
         let cloud = match (self.cloud.as_deref().filter(|cloud| !cloud.is_empty()), connections.first()) {
@@ -142,28 +164,28 @@ fn identifier(name: &str) -> Option<String> {
     variable(name).map(|value| value.trim().to_owned())
 }
 
-fn chosen_cloud(cloud: &str) -> Result<CloudChoice> {
+fn chosen_cloud(given: &OsStr) -> Result<CloudChoice> {
+    let (cloud, path) = (&*given.to_string_lossy(), Path::new(given));
     match CloudChoice::named(cloud) {
         Some(named) => Ok(named),
         None if cloud.contains("://") => CloudChoice::from_portal(cloud),
-        None if Path::new(cloud).exists() => files::parse(Path::new(cloud), CloudChoice::from_environment),
+        None if path.exists() => files::parse(path, CloudChoice::from_environment),
         None => Err(Error::new("expected public, usgovernment, china, a portal URL, or a JSON file that exists")),
     }
 }
 
 fn standard_proof() -> Result<Option<Proof>> {
-    let file = |name: &str| {
-        variable(name).map(|path| files::read(Path::new(&path)).map_err(|error| error.within(name))).transpose()
-    };
+    let file =
+        |name: &str| path_variable(name).map(|path| files::read(&path).map_err(|error| error.within(name))).transpose();
     Ok(if let Some(secret) = variable("AZURE_CLIENT_SECRET") {
         Some(Proof::Secret(secret.trim_end_matches(['\r', '\n']).into()))
-    } else if let Some(bytes) = file("AZURE_CLIENT_CERTIFICATE_PATH")? {
+    } else if let Some(bytes) = file(CERTIFICATE_PATH)? {
         let password = || Ok(Secret::new(variable("AZURE_CLIENT_CERTIFICATE_PASSWORD").unwrap_or_default()));
         let bundle = Bundle::read(bytes.expose(), &password);
         Some(Proof::Certificate(bundle.map_err(|error| {
-            error.within("AZURE_CLIENT_CERTIFICATE_PATH").hint("check that file and AZURE_CLIENT_CERTIFICATE_PASSWORD")
+            error.within(CERTIFICATE_PATH).hint("check that file and AZURE_CLIENT_CERTIFICATE_PASSWORD")
         })?))
-    } else if let Some(bytes) = file("AZURE_FEDERATED_TOKEN_FILE")? {
+    } else if let Some(bytes) = file(TOKEN_FILE)? {
         Some(Proof::Federated(text::decode(bytes.expose())?.expose().trim().into()))
     } else {
         None
@@ -202,6 +224,7 @@ impl Observer for Log {
     }
 
     fn fetched(&self, value: &Secret) {
-        mask::offer(value);
+        // If this fails, so does the same step before any secret is written.
+        mask::register(value).ok();
     }
 }

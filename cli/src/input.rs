@@ -1,6 +1,5 @@
 //! Reading clusters, roots, variables and passwords.
 
-use std::fs;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -13,21 +12,54 @@ use aks_pki::{Error, Result, Secret, text};
 use clap::Args;
 
 use crate::store::files::{name, parent, parse, read};
-use crate::store::{self, tree};
+use crate::store::{self, Destination, View, files, tree};
 
 /// The apimodel's file for a TARGET.
 pub(crate) fn apimodel_path(target: &Path) -> PathBuf {
     if target.is_dir() { target.join(folder::APIMODEL) } else { target.to_owned() }
 }
 
+/// TARGET's apimodel. In a folder, it waits for a writer.
 pub(crate) fn apimodel(target: &Path) -> Result<ApiModel> {
     let path = apimodel_path(target);
-    if path.ends_with(folder::APIMODEL) && path.parent().is_some_and(store::is_interrupted) {
-        return Err(Error::new("a write to this folder was interrupted")
-            .hint("run the interrupted command again")
-            .within(name(target)));
+    if !path.ends_with(folder::APIMODEL) {
+        return parse(&path, ApiModel::parse);
     }
-    parse(&path, ApiModel::parse)
+    store::read_folder(parent(&path), |view| {
+        view.refuse_interrupted()?;
+        if folder_of(target).is_some() {
+            view.protect_cluster();
+        }
+        parse(&path, ApiModel::parse)
+    })
+}
+
+/// TARGET's apimodel and the files of its folder, in one state. An apimodel that stands alone has no files.
+pub(crate) fn cluster(target: &Path) -> Result<(ApiModel, Folder)> {
+    match folder_of(target) {
+        Some(directory) => store::read_folder(directory, |view| cluster_in(view, target)),
+        None => Ok((apimodel(target)?, Folder::default())),
+    }
+}
+
+/// The same, when TARGET's folder is locked already.
+pub(crate) fn cluster_in(view: &View, target: &Path) -> Result<(ApiModel, Folder)> {
+    let files = view.cluster_files()?;
+    let model = view.read(folder::APIMODEL).and_then(|bytes| ApiModel::parse(bytes.expose()));
+    Ok((model.map_err(|error| error.within(name(&apimodel_path(target))))?, files))
+}
+
+/// What an output folder holds. A dry run has no `destination`, and reads it like any other folder.
+pub(crate) fn existing(destination: Option<&Destination>, directory: &Path) -> Result<Folder> {
+    match destination {
+        Some(destination) => destination.view().cluster_files(),
+        None => store::read_folder(directory, View::cluster_files),
+    }
+}
+
+/// Whether TARGET is `directory`, or the apimodel in it.
+pub(crate) fn is_cluster_in(target: &Path, directory: &Path) -> bool {
+    files::is_in_place(target, directory) || files::is_in_place(target, &directory.join(folder::APIMODEL))
 }
 
 pub(crate) fn definition(target: &Path) -> Result<Definition> {
@@ -39,36 +71,6 @@ pub(crate) fn folder_of(target: &Path) -> Option<&Path> {
     let is_in_folder = target.ends_with(folder::APIMODEL)
         && ["ca.crt", "apimodel.redacted.json"].iter().any(|name| target.with_file_name(name).exists());
     if target.is_dir() { Some(target) } else { is_in_folder.then(|| parent(target)) }
-}
-
-/// The files of that folder. An apimodel that stands alone has none.
-pub(crate) fn files_of(target: &Path) -> Result<Folder> {
-    Ok(folder_of(target).map(folder).transpose()?.unwrap_or_default())
-}
-
-/// The paths, within `directory`, of the files that belong to a cluster's folder.
-pub(crate) fn own_files(directory: &Path) -> Result<Vec<String>> {
-    let mut names = Vec::new();
-    for prefix in [String::new(), format!("{}/", folder::KUBECONFIGS)] {
-        let listed = directory.join(&prefix);
-        let cannot = |error| Error::new(format!("cannot list {}: {error}", name(&listed)));
-        for entry in
-            if listed.is_dir() { Some(fs::read_dir(&listed).map_err(cannot)?) } else { None }.into_iter().flatten()
-        {
-            names.push(format!("{prefix}{}", entry.map_err(cannot)?.file_name().to_string_lossy()));
-        }
-    }
-    names.retain(|name| folder::is_own_file(name));
-    Ok(names)
-}
-
-/// A cluster's folder, which need not exist.
-pub(crate) fn folder(directory: &Path) -> Result<Folder> {
-    let read = |own: String| {
-        let path = directory.join(&own);
-        Ok((own, read(&path).map_err(|error| error.within(name(&path)))?))
-    };
-    own_files(directory)?.into_iter().map(read).collect()
 }
 
 /// The certificates in files, bundles and folders. Each path must give at least one.
@@ -84,7 +86,8 @@ pub(crate) fn certificates(paths: &[PathBuf], passwords: &Passwords) -> Result<V
         for file in tree::files_under(path)? {
             match in_file(&file) {
                 Err(error) if tree::is_named_like_certificate(&file) => return Err(error),
-                found => all.extend(found.unwrap_or_default()),
+                Err(_) => store::release(&file),
+                Ok(found) => all.extend(found),
             }
         }
         if all.len() == before {
@@ -104,6 +107,11 @@ pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+/// The same for one that holds a path, which need not be UTF-8.
+pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
 #[derive(Args, Default)]
 pub(crate) struct Passwords {
     /// A file whose first line is the password of an encrypted key or PFX [default: PKI_PASSWORD, or a prompt]
@@ -114,6 +122,11 @@ pub(crate) struct Passwords {
 }
 
 impl Passwords {
+    /// Keeps outputs off the password's file, also when nothing is encrypted.
+    pub(crate) fn protect_file(&self) {
+        self.password_file.iter().for_each(|path| store::protect(path));
+    }
+
     /// Asks at most once a run.
     pub(crate) fn get(&self) -> Result<Secret> {
         self.answer.get_or_init(|| self.ask()).clone()

@@ -13,8 +13,8 @@ use aks_pki::{Error, Result};
 use rayon::prelude::*;
 
 use crate::input::Passwords;
-use crate::store::files;
 use crate::store::tree::{entries, has_extension, is_named_like_certificate};
+use crate::store::{self, Snapshot, View, files};
 
 pub(crate) struct Item {
     path: PathBuf,
@@ -37,25 +37,31 @@ enum Kind {
 
 pub(crate) enum Loaded {
     Endpoint(Endpoint),
-    /// With its folder, if it is one.
-    Cluster(Box<Definition>, Option<PathBuf>),
+    /// With the rest of its folder, if it is one. That is empty unless [`Wanted::cluster_files`] is set.
+    Cluster(Box<Definition>, Option<Result<Snapshot>>),
     Node(Profile),
     Chains(Vec<Holding>),
     Skipped,
     Failed(Box<Finding>),
 }
 
+/// What is loaded of a cluster's folder, beside its apimodel.
+#[derive(Clone, Copy)]
+pub(crate) struct Wanted {
+    pub(crate) cluster_files: bool,
+    /// The certificates that lie there without being part of the cluster, and so have no known root.
+    pub(crate) other_certificates: bool,
+}
+
 /// Loads each of `targets` and hands it to `work` with its name, on all cores. The results keep the targets' order.
-///
-/// Other certificates that lie in a cluster's folder have no known root, so they count only with `beside_clusters`.
 pub(crate) fn each<T: Send>(
     targets: &[&PathBuf],
     passwords: &Passwords,
-    beside_clusters: bool,
+    wanted: Wanted,
     work: impl Fn(String, Loaded) -> T + Sync,
 ) -> Vec<T> {
     let items: Vec<Item> = targets.iter().flat_map(|target| expand(target)).collect();
-    let run = |item: &Item| work(item.name(), item.load(passwords, beside_clusters));
+    let run = |item: &Item| work(item.name(), item.load(passwords, wanted));
     // A single file is not worth starting threads for.
     if items.len() == 1 { items.iter().map(run).collect() } else { items.par_iter().map(run).collect() }
 }
@@ -93,8 +99,8 @@ fn expand(target: &Path) -> Vec<Item> {
         items.extend(is_node.then(|| Item { path: directory.clone(), kind: Kind::NodeFolder }));
         for path in names.iter().map(|name| directory.join(name)) {
             let within = cluster
-                .and_then(|cluster| path.strip_prefix(cluster).ok()?.to_str())
-                .map(|within| within.replace('\\', "/"));
+                .and_then(|cluster| path.strip_prefix(cluster).ok())
+                .map(|within| within.to_string_lossy().replace('\\', "/"));
             let kind = match within {
                 Some(within) if folder::is_own_file(&within) => continue,
                 _ if path.ends_with("apimodel.redacted.json") => continue,
@@ -118,32 +124,36 @@ impl Item {
         if let Kind::Endpoint(endpoint) = &self.kind { endpoint.to_string() } else { files::name(&self.path) }
     }
 
-    fn load(&self, passwords: &Passwords, beside_clusters: bool) -> Loaded {
+    fn load(&self, passwords: &Passwords, wanted: Wanted) -> Loaded {
         let loaded = match &self.kind {
             Kind::Endpoint(endpoint) => Ok(Loaded::Endpoint(endpoint.clone())),
             Kind::Failed(error) => Err(error.clone()),
-            Kind::NodeFolder => {
-                let read =
-                    |name: &str| Some(self.path.join(name)).filter(|file| file.exists()).map(|file| files::read(&file));
+            Kind::NodeFolder => store::read_folder(&self.path, |view| {
+                let read = |name: &str| self.path.join(name).exists().then(|| view.read(name));
                 Ok(Loaded::Node(Profile::on_node(read)))
-            }
-            Kind::ClusterFolder => {
-                let model = files::read(&self.path.join(folder::APIMODEL))
-                    .and_then(|bytes| aks_pki::apimodel::ApiModel::parse(bytes.expose()));
-                return match model.and_then(Definition::new) {
-                    Ok(definition) => Loaded::Cluster(Box::new(definition), Some(self.path.clone())),
-                    Err(error) => Loaded::Failed(Box::new(Finding::unreadable(&error).in_file(folder::APIMODEL))),
-                };
-            }
-            Kind::BesideCluster if !beside_clusters => {
+            }),
+            Kind::ClusterFolder => return self.load_cluster(wanted),
+            Kind::BesideCluster if !wanted.other_certificates => {
                 match has_extension(&self.path, &["json"]).then(|| self.load_file(passwords)) {
                     None | Some(Ok(Loaded::Chains(_))) => Ok(Loaded::Skipped),
                     Some(loaded) => loaded,
                 }
             }
+            // Its key and its CA are read with it.
+            Kind::OnNode => store::read_folder(files::parent(&self.path), |_| self.load_file(passwords)),
             _ => self.load_file(passwords),
         };
         loaded.unwrap_or_else(|error| Loaded::Failed(Box::new(Finding::unreadable(&error))))
+    }
+
+    fn load_cluster(&self, wanted: Wanted) -> Loaded {
+        let rest = |view: &View| if wanted.cluster_files { view.snapshot() } else { Ok(Snapshot::default()) };
+        let (apimodel, rest) = store::read_folder(&self.path, |view| (view.read(folder::APIMODEL), rest(view)));
+        let model = apimodel.and_then(|bytes| aks_pki::apimodel::ApiModel::parse(bytes.expose()));
+        match model.and_then(Definition::new) {
+            Ok(definition) => Loaded::Cluster(Box::new(definition), Some(rest)),
+            Err(error) => Loaded::Failed(Box::new(Finding::unreadable(&error).in_file(folder::APIMODEL))),
+        }
     }
 
     fn load_file(&self, passwords: &Passwords) -> Result<Loaded> {

@@ -14,7 +14,7 @@ use crate::args::{ClusterArg, Global, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
 use crate::status::Status;
-use crate::store::{self, Destination, Occupant, files};
+use crate::store::{self, Destination, OutputFile, files};
 use crate::{input, mask};
 
 #[derive(Args)]
@@ -45,6 +45,7 @@ pub(crate) struct Fetch {
 
 impl Run for Fetch {
     fn run(&self, global: &Global) -> Outcome {
+        self.azure.prepare()?;
         if let Some(reference) = self.reference() {
             return self.one_secret(&reference.parse()?, global);
         } else if self.decode {
@@ -55,8 +56,9 @@ impl Run for Fetch {
         let mut definition = input::definition(source)?;
         self.azure.resolve(&mut definition, &Needs::everything(), global);
         let destination = (!self.mode.dry_run).then(|| Destination::open(&self.output)).transpose()?;
-        let (files, warnings) = input::folder(&self.output)?.fetched(&mut definition, global.at(), self.force)?;
-        let written = destination.map(|destination| destination.write(&files)).transpose()?;
+        let (files, warnings) =
+            input::existing(destination.as_ref(), &self.output)?.fetched(&mut definition, global.at(), self.force)?;
+        let written = destination.map(|destination| destination.write_cluster(&files)).transpose()?;
         Receipt { written, warnings, ..Receipt::of_cluster(&definition, &[], store::Written::default()) }
             .print(&self.context())
     }
@@ -73,26 +75,28 @@ impl Fetch {
     }
 
     fn one_secret(&self, secret: &SecretId, global: &Global) -> Outcome {
+        store::check_output(&self.output)?;
         let value = self
             .azure
             .connect(|| CloudChoice::of_secret(secret), global)
             .and_then(|vaults| vaults.value(secret, global.at()));
         let value =
             value.map_err(|failure| Stop::Findings(vault_findings(vec![(None, secret.clone(), failure)], "read")))?;
+        mask::register(&value)?;
         let bytes: SecretBytes = match self.decode {
             true => text::from_base64(value.expose())
                 .ok_or_else(|| Error::new(format!("{secret} is not base64")).hint("leave out --decode"))?,
             false => value.into(),
         };
         if let (true, Ok(decoded)) = (self.decode, text::decode(bytes.expose())) {
-            mask::offer(&decoded);
+            mask::register(&decoded)?;
         }
         let to_file = !files::is_stdin(&self.output);
-        if to_file && !self.force && store::occupant(&self.output, bytes.expose())? == Occupant::Different {
-            let error = Error::new("it holds something else").hint("pass --force, which keeps a backup");
-            return Err(error.within(files::name(&self.output)).into());
+        if self.mode.dry_run && !self.force {
+            OutputFile::refuse_taken(&self.output, bytes.expose())?;
         }
-        let written = (!self.mode.dry_run).then(|| store::write_file(&self.output, bytes.expose())).transpose()?;
+        let write = || OutputFile::open(&self.output)?.write_new(bytes.expose(), self.force);
+        let written = (!self.mode.dry_run).then(write).transpose()?;
         if to_file { Receipt { written, ..Receipt::default() }.print(&self.context()) } else { Ok(Status::Fine) }
     }
 }

@@ -60,11 +60,23 @@ If it signs for anything else, use a dedicated intermediate instead: `pki issue 
 
 impl Run for Init {
     fn run(&self, global: &Global) -> Outcome {
-        let given = self.input().map(|path| files::parse(&input::apimodel_path(path), ApiModel::parse)).transpose()?;
+        self.azure.prepare()?;
+        let mut given =
+            self.input().map(|path| files::parse(&input::apimodel_path(path), ApiModel::parse)).transpose()?;
         let directory = self.directory(given.clone())?;
         let sources = self.sources()?;
+        let mut beside = None;
+        let in_place = self.input().filter(|target| input::is_cluster_in(target, &directory));
+        if let Some(target) = in_place {
+            // Another run may change it before the folder is locked, so it is taken from there.
+            store::release(&input::apimodel_path(target));
+            given = None;
+        } else if let Some(target) = self.input().filter(|target| input::folder_of(target).is_some()) {
+            let (model, files) = input::cluster(target)?;
+            (given, beside) = (Some(model), Some(files));
+        }
         let destination = (!self.mode.dry_run).then(|| Destination::open(&directory)).transpose()?;
-        let existing = input::folder(&directory)?;
+        let existing = input::existing(destination.as_ref(), &directory)?;
         let model = match given {
             Some(model) => model,
             None => existing
@@ -73,7 +85,7 @@ impl Run for Init {
                 .unwrap_or_else(ApiModel::starter),
         };
         let now = global.issue_time();
-        let beside = self.input().map(|input| input::files_of(input)).transpose()?.unwrap_or_default();
+        let beside = beside.or_else(|| in_place.map(|_| existing.clone())).unwrap_or_default();
         let Gathering { definition, mut notes, is_recovery } =
             Gathering::new(self.shaped(model)?, &beside, sources, &existing, &self.azure.source(global), now)?;
         let plan = if is_recovery { Plan::recover } else { Plan::fill }(definition, self.keys.settings(now))?;
@@ -83,7 +95,7 @@ impl Run for Init {
                 .print(&self.context());
         };
         let done = terminal::with_progress(|progress| plan.carry_out(progress))?;
-        let written = destination.write(&existing.updates(&done.definition)?)?;
+        let written = destination.write_cluster(&existing.updates(&done.definition)?)?;
         if done.definition.has_references() {
             notes.push(
                 "Keys that live in Key Vault were not written to disk. `pki push` stores the others there too."
@@ -130,14 +142,18 @@ impl Init {
             let is_wanted = |file: &PathBuf| {
                 folder::place_like(&file_name(file)).is_some() || file_name(file).ends_with("parameters.json")
             };
-            let files = if path.is_dir() {
+            let files: Vec<PathBuf> = if path.is_dir() {
                 tree::files_under(path)?.into_iter().filter(is_wanted).collect()
             } else {
                 vec![path.clone()]
             };
             let read =
                 |file: &PathBuf| files::parse(file, |bytes| Source::file(&files::name(file), &file_name(file), bytes));
-            let found: Vec<Source> = files.iter().map(read).collect::<Result<_>>()?;
+            let mut found: Vec<Source> = Vec::new();
+            for together in files.chunk_by(|one, next| one.parent() == next.parent()) {
+                let read_all = |_: &_| together.iter().map(read).collect::<Result<Vec<_>>>();
+                found.extend(store::read_folder(files::parent(&together[0]), read_all)?);
+            }
             if found.iter().all(Source::is_empty) {
                 let hint = "give a copy of /etc/kubernetes/certs, or azuredeploy.parameters.json";
                 return Err(Error::new("there is nothing in it to recover").hint(hint).within(files::name(path)));

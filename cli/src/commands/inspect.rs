@@ -19,7 +19,7 @@ use crate::report::{Checked, JSON_VERSION, date};
 use crate::status::Status;
 use crate::store::files;
 use crate::terminal::Page;
-use crate::walk::{self, Loaded};
+use crate::walk::{self, Loaded, Wanted};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -52,8 +52,10 @@ struct Seen {
 
 impl Run for Inspect {
     fn run(&self, global: &Global) -> Outcome {
+        self.azure.prepare()?;
         let targets: Vec<&PathBuf> = self.targets.iter().chain(&self.api_model).collect();
-        let mut seen = walk::each(&targets, &self.passwords, true, |name, loaded| self.look(name, loaded, global));
+        let wanted = Wanted { cluster_files: false, other_certificates: true };
+        let mut seen = walk::each(&targets, &self.passwords, wanted, |name, loaded| self.look(name, loaded, global));
         if seen.iter().all(|seen| {
             seen.chains.is_empty()
                 && seen.checked.outcome.certificates.is_empty()

@@ -13,7 +13,7 @@ use crate::args::{self, CaArgs, Global, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt, date};
 use crate::status::Status;
-use crate::store::{self, Destination, Occupant, Written, files};
+use crate::store::{self, Destination, Occupant, OutputFile, Written, files};
 use crate::{input, terminal};
 
 #[derive(Args)]
@@ -83,6 +83,7 @@ enum KindName {
 
 impl Run for Issue {
     fn run(&self, global: &Global) -> Outcome {
+        self.azure.prepare()?;
         let order = self.order(global)?;
         let (stem, output) = (order.file_stem()?, self.output.as_deref().filter(|_| !self.mode.dry_run));
         let destination = output.filter(|_| self.kind != KindName::User).map(Destination::open).transpose()?;
@@ -143,7 +144,7 @@ impl Run for Issue {
         }
         receipt.written = match (destination, output) {
             (Some(destination), _) => Some(destination.write(&files)?),
-            (None, Some(path)) => Some(store::write_file(path, files[0].content.expose())?),
+            (None, Some(path)) => Some(OutputFile::open(path)?.write_new(files[0].content.expose(), self.force)?),
             (None, None) => None,
         };
         if output.is_some_and(files::is_stdin) {
@@ -169,7 +170,7 @@ impl Issue {
         if let Some((flag, _)) = misplaced.into_iter().find(|(_, is_misplaced)| *is_misplaced) {
             return Err(Error::new(format!("{flag} does not apply to this kind of certificate")).into());
         }
-        let now = global.issue_time();
+        let (now, bundle) = (global.issue_time(), self.ca.bundle()?);
         Ok(Order {
             kind: match self.kind {
                 KindName::User => Kind::User { groups: self.group.clone(), server: self.server.clone() },
@@ -180,9 +181,7 @@ impl Issue {
             name: self.name.clone(),
             signer: match &self.from {
                 Some(target) => Some(Signer::of_cluster(input::definition(target)?, &self.azure.source(global), now)?),
-                None => self
-                    .ca
-                    .bundle()?
+                None => bundle
                     .map(|bundle| Signer::of_bundle(&bundle).map_err(|error| error.within("--ca-cert")))
                     .transpose()?,
             },

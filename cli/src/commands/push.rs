@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use aks_pki::definition::Needs;
+use aks_pki::apimodel::ApiModel;
+use aks_pki::definition::{Definition, Needs};
 use aks_pki::formats::reference::VaultId;
 use aks_pki::push::{self, State};
 use clap::Args;
@@ -12,7 +13,7 @@ use crate::args::{ClusterArg, Global, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
 use crate::status::Status;
-use crate::store::{self, files};
+use crate::store::{self, OutputFile, files};
 use crate::{input, terminal};
 
 #[derive(Args)]
@@ -42,10 +43,17 @@ For deploy, the vault must be enabled for template deployment.";
 
 impl Run for Push {
     fn run(&self, global: &Global) -> Outcome {
-        let mut definition = input::definition(self.cluster.path()?)?;
+        self.azure.prepare()?;
+        let target = self.cluster.path()?;
         let output = self.output.as_ref().filter(|_| !self.mode.dry_run);
+        let in_place = output.filter(|path| files::is_in_place(&input::apimodel_path(target), path));
+        let in_place = in_place.map(|path| OutputFile::open(path)).transpose()?;
+        let mut definition = match &in_place {
+            Some(file) => file.parse(|bytes| Definition::new(ApiModel::parse(bytes)?))?,
+            None => input::definition(target)?,
+        };
         // An output that cannot be written is better known before the vault changes.
-        output.filter(|path| !files::is_stdin(path)).map(|path| store::occupant(path, &[])).transpose()?;
+        output.map(|path| store::check_output(path)).transpose()?;
         self.azure.resolve(&mut definition, &Needs::profile(), global);
         let model = definition.model().clone();
         let mut push = push::Push::new(definition, &self.vault, global.at())?;
@@ -55,7 +63,10 @@ impl Run for Push {
             push.store(&vaults)?;
         }
         let (apimodel, inline) = push.apimodel()?;
-        let written = output.map(|path| store::write_file(path, apimodel.expose().as_bytes())).transpose()?;
+        let written = match in_place {
+            Some(file) => Some(file.write(apimodel.expose().as_bytes())?),
+            None => output.map(|path| store::write_file(path, apimodel.expose().as_bytes())).transpose()?,
+        };
         let stays = inline.iter().map(|field| {
             format!("{field} stays inline, since aks-engine takes no reference there: keep the apimodel private.")
         });

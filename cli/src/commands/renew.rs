@@ -1,10 +1,11 @@
 //! `pki renew`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use aks_pki::apimodel::Overrides;
+use aks_pki::apimodel::{ApiModel, Overrides};
 use aks_pki::check::{Severity, Stop};
 use aks_pki::definition::{Definition, Needs};
+use aks_pki::folder::Folder;
 use aks_pki::plan::{Plan, Renewal, Step, take_over_files};
 use aks_pki::profile::Selector;
 use aks_pki::x509::Name;
@@ -15,7 +16,7 @@ use super::{Outcome, Run};
 use crate::args::{ClusterArg, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
-use crate::store::{self, Destination, Written, files};
+use crate::store::{Destination, OutputFile, Written, files};
 use crate::{input, terminal};
 
 #[derive(Args)]
@@ -55,19 +56,20 @@ pub(crate) struct Renew {
 
 impl Run for Renew {
     fn run(&self, global: &Global) -> Outcome {
+        self.azure.prepare()?;
         let (target, directory) = (self.cluster.path()?, self.directory()?);
-        let destination = directory.as_deref().filter(|_| !self.mode.dry_run).map(Destination::open).transpose()?;
-        let before = input::apimodel(target)?;
+        let Opened { before, beside, destination, file } = self.open(target, directory.as_deref())?;
         let mut model = before.clone();
         model.apply(&Overrides { names: self.san.clone(), ..Overrides::default() })?;
         let mut definition = Definition::new(model).map_err(|error| error.within(files::name(target)))?;
         self.azure.resolve(&mut definition, &Needs::profile(), global);
-        let existing = directory.as_deref().map(input::folder).transpose()?.unwrap_or_default();
+        let existing = match &self.output {
+            Some(output) => input::existing(destination.as_ref(), output)?,
+            None => beside.clone(),
+        };
+        take_over_files(&mut definition, &beside)?;
         if self.output.is_some() {
-            take_over_files(&mut definition, &input::files_of(target)?)?;
             Stop::unless_sound(existing.other_keys(&definition, "write to another folder")?)?;
-        } else {
-            take_over_files(&mut definition, &existing)?;
         }
         let stray = existing.stray_files(&definition);
         let masters = definition.cluster().master_count();
@@ -82,12 +84,13 @@ impl Run for Renew {
             Receipt { warnings: plan.rehearse()?, ..Receipt::of_steps(plan.steps()) }
         } else {
             let mut done = terminal::with_progress(|progress| plan.carry_out(progress))?;
-            let written = match &destination {
+            let written = match (&destination, &file) {
                 _ if *done.definition.model() == before && stray.is_empty() && self.output.is_none() => {
                     Written::default()
                 }
-                Some(destination) => destination.write(&existing.updates(&done.definition)?)?,
-                None => store::write_file(target, done.definition.model().to_json()?.expose().as_bytes())?,
+                (Some(destination), _) => destination.write_cluster(&existing.updates(&done.definition)?)?,
+                (_, Some(file)) => file.write(done.definition.model().to_json()?.expose().as_bytes())?,
+                (None, None) => Written::default(),
             };
             done.warnings.extend(
                 existing.findings(&done.definition).into_iter().filter(|finding| finding.severity == Severity::Warning),
@@ -114,14 +117,41 @@ impl Run for Renew {
     }
 }
 
+/// TARGET as it was read, and the locked folder or file to write. A dry run has neither.
+struct Opened {
+    before: ApiModel,
+    /// The files of TARGET's folder.
+    beside: Folder,
+    destination: Option<Destination>,
+    file: Option<OutputFile>,
+}
+
 impl Renew {
+    /// What changes in place is read under its lock, so that no other run's change is lost.
+    fn open(&self, target: &Path, directory: Option<&Path>) -> Result<Opened> {
+        let (mut destination, mut file) = (None, None);
+        let (before, beside) = match directory {
+            _ if self.mode.dry_run => input::cluster(target)?,
+            None => (file.insert(OutputFile::open(target)?).parse(ApiModel::parse)?, Folder::default()),
+            Some(directory) if input::is_cluster_in(target, directory) => {
+                input::cluster_in(destination.insert(Destination::open(directory)?).view(), target)?
+            }
+            Some(directory) => {
+                let cluster = input::cluster(target)?;
+                destination = Some(Destination::open(directory)?);
+                cluster
+            }
+        };
+        Ok(Opened { before, beside, destination, file })
+    }
+
     /// The folder to write, or `None` for an apimodel that stands alone and is rewritten in place.
     fn directory(&self) -> Result<Option<PathBuf>> {
         let target = self.cluster.path()?;
         let folder = match (&self.output, input::folder_of(target)) {
             (Some(output), _) => return Ok(Some(output.clone())),
-            _ if files::is_stdin(target) && !self.mode.dry_run => {
-                return Err(Error::new("standard input cannot be renewed in place").hint("give -o DIR"));
+            _ if (files::is_stdin(target) || files::is_stream(target)) && !self.mode.dry_run => {
+                return Err(Error::new("standard input or a pipe cannot be renewed in place").hint("give -o DIR"));
             }
             (None, Some(folder)) => folder,
             (None, None) => return Ok(None),

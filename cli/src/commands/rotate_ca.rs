@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use aks_pki::Error;
-use aks_pki::definition::Needs;
+use aks_pki::definition::{Definition, Needs};
 use aks_pki::emit::File;
 use aks_pki::folder::Folder;
 use aks_pki::plan::{Rotation, STAGES, take_over_files};
@@ -45,10 +45,13 @@ cached the old root, and certificates that the cluster signed itself must move t
 
 impl Run for RotateCa {
     fn run(&self, global: &Global) -> Outcome {
+        self.azure.prepare()?;
         let target = self.cluster.path()?;
-        let mut definition = input::definition(target)?;
+        let (model, beside) = input::cluster(target)?;
+        let mut definition =
+            Definition::new(model).map_err(|error| error.within(files::name(&input::apimodel_path(target))))?;
         self.azure.resolve(&mut definition, &Needs::profile(), global);
-        take_over_files(&mut definition, &input::files_of(target)?)?;
+        take_over_files(&mut definition, &beside)?;
         let masters = definition.cluster().master_count();
         let rotation =
             Rotation::new(definition, self.ca.authority()?, self.new_key, self.keys.settings(global.issue_time()))?;

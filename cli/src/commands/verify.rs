@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use aks_pki::check::{self, Checker, Code, Criteria, Finding};
 use aks_pki::definition::{Definition, Needs};
-use aks_pki::folder::{self, Folder};
+use aks_pki::folder;
 use aks_pki::x509::{Bundle, Name, Purpose, RevocationList};
 use aks_pki::{Error, Period, Result};
 use clap::{Args, ValueEnum};
@@ -15,8 +15,8 @@ use crate::args::Global;
 use crate::azure::AzureArgs;
 use crate::input::{self, Passwords};
 use crate::report::{Checked, Verification};
-use crate::store::{self, files, system};
-use crate::walk::{self, Loaded};
+use crate::store::{self, Snapshot, files};
+use crate::walk::{self, Loaded, Wanted};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -81,11 +81,13 @@ enum Format {
 
 impl Run for Verify {
     fn run(&self, global: &Global) -> Outcome {
+        self.azure.prepare()?;
         let checker = Checker::new(global.at(), self.criteria()?);
         self.azure.cloud_roots()?;
         let targets: Vec<&PathBuf> = self.targets.iter().chain(&self.api_model).collect();
         let saw_cluster = AtomicBool::new(false);
-        let results = walk::each(&targets, &self.passwords, !self.root.is_empty(), |name, loaded| {
+        let wanted = Wanted { cluster_files: true, other_certificates: !self.root.is_empty() };
+        let results = walk::each(&targets, &self.passwords, wanted, |name, loaded| {
             saw_cluster.fetch_or(matches!(loaded, Loaded::Cluster(..)), Ordering::Relaxed);
             self.check(name, loaded, &checker, global)
         });
@@ -98,11 +100,12 @@ impl Run for Verify {
             }
         }
         for target in targets.into_iter().filter(|target| target.is_dir()) {
-            if !report.checked.iter().any(|checked| Path::new(&checked.name).starts_with(target)) {
+            let name = files::name(target);
+            if !report.checked.iter().any(|checked| Path::new(&checked.name).starts_with(&name)) {
                 let outcome =
                     Finding::new(Code::NothingToCheck, "there is nothing to check in this folder", "none of them")
                         .into();
-                report.checked.push(Checked { name: files::name(target), is_folder: false, outcome });
+                report.checked.push(Checked { name, is_folder: false, outcome });
             }
         }
         if self.endpoints && !saw_cluster.into_inner() {
@@ -160,13 +163,11 @@ impl Verify {
             }
             Loaded::Node(files) => checker.node(&files),
             Loaded::Chains(holdings) => holdings.iter().map(|holding| checker.holding(holding)).collect(),
-            Loaded::Cluster(mut definition, directory) => {
+            Loaded::Cluster(mut definition, rest) => {
                 self.azure.resolve(&mut definition, &Needs::everything(), global);
                 let mut outcome = checker.cluster(&definition);
-                is_folder = directory.is_some();
-                outcome
-                    .findings
-                    .extend(directory.into_iter().flat_map(|directory| folder_findings(&directory, &definition)));
+                is_folder = rest.is_some();
+                outcome.findings.extend(rest.into_iter().flat_map(|rest| folder_findings(rest, &definition)));
                 match self.azure.network() {
                     _ if !self.endpoints => {}
                     Ok(network) => endpoints = checker.cloud_endpoints(definition.model(), &network, cloud_roots),
@@ -184,34 +185,25 @@ impl Verify {
     }
 }
 
-fn folder_findings(directory: &Path, definition: &Definition) -> Vec<Finding> {
-    let names = match input::own_files(directory) {
-        Ok(names) => names,
+fn folder_findings(snapshot: Result<Snapshot>, definition: &Definition) -> Vec<Finding> {
+    let snapshot = match snapshot {
+        Ok(snapshot) => snapshot,
         Err(error) => return vec![Finding::unreadable(&error)],
     };
     let mut findings = Vec::new();
-    if store::is_interrupted(directory) {
+    if snapshot.is_interrupted {
         findings.push(
             Finding::new(Code::WriteInterrupted, "a write to this folder was interrupted", store::READY)
                 .in_file(store::READY),
         );
     }
-    let exposed = names
-        .iter()
-        .filter(|name| folder::is_secret_file(name, definition) && system::is_exposed(&directory.join(name)));
+    let exposed = snapshot.exposed.iter().filter(|name| folder::is_secret_file(name, definition));
     findings.extend(
         exposed.map(|name| {
             Finding::new(Code::FileExposed, "other users can read this secret", "a wider mode").in_file(name)
         }),
     );
-    let mut read = |name: String| match files::read(&directory.join(&name)) {
-        Ok(bytes) => Some((name, bytes)),
-        Err(error) => {
-            findings.push(Finding::unreadable(&error).in_file(name));
-            None
-        }
-    };
-    let files: Folder = names.into_iter().filter(|name| name != folder::APIMODEL).filter_map(&mut read).collect();
-    findings.extend(files.findings(definition));
+    findings.extend(snapshot.unreadable.iter().map(|(name, error)| Finding::unreadable(error).in_file(name)));
+    findings.extend(snapshot.files.findings(definition));
     findings
 }

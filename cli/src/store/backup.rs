@@ -1,11 +1,11 @@
 //! Keeping what is about to be replaced.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use super::BACKUP;
 use super::files::parent;
-use super::system;
+use super::owner::Owner;
+use super::{BACKUP, ignore, system};
 
 /// Copies `names` from `directory` into a new folder under its `.backup`, durably, and gives that folder.
 pub(super) fn keep(directory: &Path, names: &[PathBuf]) -> io::Result<Option<PathBuf>> {
@@ -14,18 +14,20 @@ pub(super) fn keep(directory: &Path, names: &[PathBuf]) -> io::Result<Option<Pat
     }
     let backups = directory.join(BACKUP);
     super::refuse_link(&backups).map_err(io::Error::other)?;
-    system::create_directories(&backups)?;
-    let folder = new_folder(&backups)?;
+    let owner = Owner::of(directory).or(Owner::of(&directory.join(&names[0])));
+    system::create_directories(&backups, owner)?;
+    let folder = new_folder(&backups, owner)?;
     // A single file's backup may lie in the user's own repository.
-    system::create(&folder.join(".gitignore"))?.write_all(b"*\n")?;
+    ignore::everything_in(&folder, owner)?;
     let copies: Vec<PathBuf> = names
         .iter()
-        .map(|name| folder.join(if name == Path::new(".gitignore") { Path::new("gitignore") } else { name }))
+        .map(|name| folder.join(if name == Path::new(ignore::FILE) { Path::new("gitignore") } else { name }))
         .collect();
-    copies.iter().try_for_each(|copy| system::create_directories(parent(copy)).map(drop))?;
+    copies.iter().try_for_each(|copy| system::create_directories(parent(copy), owner).map(drop))?;
     system::at_once(&names.iter().zip(&copies).collect::<Vec<_>>(), |(name, copy)| {
-        let mut file = system::create(copy)?;
-        io::copy(&mut system::open_to_read(&directory.join(name))?, &mut file)?;
+        let original = directory.join(name);
+        let mut file = system::create(copy, Owner::of(&original))?;
+        io::copy(&mut system::open_to_read(&original)?.0, &mut file)?;
         file.sync_all()
     })?;
     system::sync_directories(
@@ -37,11 +39,11 @@ pub(super) fn keep(directory: &Path, names: &[PathBuf]) -> io::Result<Option<Pat
     Ok(Some(folder))
 }
 
-fn new_folder(backups: &Path) -> io::Result<PathBuf> {
+fn new_folder(backups: &Path, owner: Owner) -> io::Result<PathBuf> {
     let stamp = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ").to_string();
     let mut folder = backups.join(&stamp);
     let mut attempt = 1;
-    while let Err(error) = system::create_directory(&folder) {
+    while let Err(error) = system::create_directory(&folder, owner) {
         if error.kind() != io::ErrorKind::AlreadyExists {
             return Err(error);
         }

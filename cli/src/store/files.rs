@@ -1,14 +1,25 @@
-//! Paths, and reading one file or standard input within the size limit.
+//! Paths, and reading one file or standard input.
+//!
+//! A file is only ever replaced whole, so reading one needs no lock.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 use aks_pki::{Error, Result, Secret, SecretBytes, limits};
 
-use super::system;
+use super::{inputs, system};
+
+pub(crate) use inputs::refuse_same;
 
 pub(crate) fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
+}
+
+/// Whether `path` is a pipe, a device, or a name for an open descriptor, such as `/dev/stdout`.
+pub(crate) fn is_stream(path: &Path) -> bool {
+    let is_descriptor = ["/dev/stdin", "/dev/stdout", "/dev/stderr"].iter().any(|name| path == Path::new(name))
+        || parent(path).ends_with("fd") && (path.starts_with("/dev") || path.starts_with("/proc"));
+    is_descriptor || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 /// A file's name for messages.
@@ -21,28 +32,10 @@ pub(crate) fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// The content of a file or of standard input. The error does not name it.
-pub(crate) fn read(path: &Path) -> Result<SecretBytes> {
-    let read = || {
-        let (source, length): (Box<dyn Read>, u64) = if is_stdin(path) {
-            (Box::new(std::io::stdin().lock()), 0)
-        } else {
-            let file = system::open_to_read(path)?;
-            let length = file.metadata()?.len();
-            (Box::new(file), length)
-        };
-        // Room for all of it, so that growing leaves no copy behind.
-        let mut bytes = Vec::with_capacity(length.min(limits::FILE_BYTES) as usize + 1);
-        if length <= limits::FILE_BYTES {
-            source.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
-        }
-        std::io::Result::Ok((length.max(bytes.len() as u64), Secret::new(bytes)))
-    };
-    match read() {
-        Ok((..=limits::FILE_BYTES, bytes)) => Ok(bytes),
-        Ok(_) => Err(Error::new(format!("it is past the limit of {} MiB", limits::FILE_BYTES >> 20))),
-        Err(error) => Err(Error::new(format!("cannot read it: {error}")).hint("check the path and its permissions")),
-    }
+/// Whether writing to `output` changes the very file that `input` leads to. Another hard link to it does not count.
+pub(crate) fn is_in_place(input: &Path, output: &Path) -> bool {
+    let is_file = !is_stdin(input) && !is_stdin(output);
+    is_file && input.canonicalize().is_ok_and(|input| output.canonicalize().ok() == Some(input))
 }
 
 /// Reads a file and parses it, naming it in any error.
@@ -50,10 +43,30 @@ pub(crate) fn parse<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> R
     read(path).and_then(|bytes| parse(bytes.expose())).map_err(|error| error.within(name(path)))
 }
 
-/// Refuses an output that is the file which it is made from.
-pub(crate) fn refuse_same(source: &Path, output: &Path) -> Result<()> {
-    if !is_stdin(output) && source.canonicalize().is_ok_and(|source| output.canonicalize().ok() == Some(source)) {
-        return Err(Error::new("the output would replace the input").hint("name another output").within(name(output)));
+/// The content of a file or of standard input, which no output may then replace. The error does not name it.
+pub(crate) fn read(path: &Path) -> Result<SecretBytes> {
+    inputs::protect(path);
+    read_unprotected(path)
+}
+
+pub(super) fn read_unprotected(path: &Path) -> Result<SecretBytes> {
+    let read = || {
+        let (source, length): (Box<dyn Read>, u64) = if is_stdin(path) {
+            (Box::new(io::stdin().lock()), 0)
+        } else {
+            let (file, length) = system::open_to_read(path)?;
+            (Box::new(file), length)
+        };
+        // Room for all of it, so that growing leaves no copy behind.
+        let mut bytes = Vec::with_capacity(length.min(limits::FILE_BYTES) as usize + 1);
+        if length <= limits::FILE_BYTES {
+            source.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        }
+        io::Result::Ok((length.max(bytes.len() as u64), Secret::new(bytes)))
+    };
+    match read() {
+        Ok((..=limits::FILE_BYTES, bytes)) => Ok(bytes),
+        Ok(_) => Err(Error::new(format!("it is past the limit of {} MiB", limits::FILE_BYTES >> 20))),
+        Err(error) => Err(Error::new(format!("cannot read it: {error}")).hint("check the path and its permissions")),
     }
-    Ok(())
 }

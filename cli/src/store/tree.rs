@@ -1,43 +1,78 @@
 //! Listing the files below a folder.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use aks_pki::{Error, Result, folder};
-use walkdir::WalkDir;
 
-use super::files;
-use crate::store;
+use super::{BACKUP, READY, UNFINISHED, files, interrupted, lock};
+
+/// A regular file, or a path with the reason why it cannot be read.
+type Entry = Result<PathBuf, (PathBuf, Error)>;
 
 /// The regular files below `directory`. Links are followed, each to its target once; pipes and devices are passed over.
-pub(crate) fn entries(directory: &Path) -> impl Iterator<Item = Result<PathBuf, (PathBuf, Error)>> {
-    let mut entered = HashSet::new();
-    let is_wanted = move |entry: &walkdir::DirEntry| {
-        let is_ours =
-            entry.depth() > 0 && [store::BACKUP, store::STAGING, ".git"].iter().any(|name| entry.file_name() == *name);
-        let is_repeat =
-            entry.file_type().is_dir() && entry.path_is_symlink() && !entered.insert(entry.path().canonicalize().ok());
-        !is_ours && !is_repeat
-    };
-    let walk = WalkDir::new(directory).follow_links(true).into_iter().filter_entry(is_wanted);
-    walk.filter_map(move |entry| match entry {
-        Ok(entry) if entry.file_name() == store::READY && !entry.path().with_file_name(folder::APIMODEL).exists() => {
-            let error = Error::new("a write to this folder was interrupted").hint("run the interrupted command again");
-            Some(Err((entry.path().parent()?.to_owned(), error)))
+pub(crate) fn entries(directory: &Path) -> Vec<Entry> {
+    let mut found = Vec::new();
+    let mut followed = HashSet::new();
+    let mut pending = vec![directory.to_owned()];
+    while let Some(current) = pending.pop() {
+        let listed = match list(&current) {
+            Ok(listed) => listed,
+            Err(error) => {
+                found.push(Err(unreadable(current, &error)));
+                continue;
+            }
+        };
+        let has = |name: &str| listed.iter().any(|(path, _)| path.file_name() == Some(OsStr::new(name)));
+        // In a cluster's folder, this is a finding about the cluster.
+        if has(READY) && !has(folder::APIMODEL) {
+            found.push(Err((current, interrupted())));
         }
-        Ok(entry) => (entry.file_type().is_file() && !entry.path().iter().any(|part| part == store::READY))
-            .then(|| Ok(entry.into_path())),
-        Err(error) if error.loop_ancestor().is_some() => None,
-        Err(error) => {
-            let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
-            Some(Err((error.path().unwrap_or(directory).to_owned(), Error::new(format!("cannot read it: {cause}")))))
+        for (path, own_kind) in listed.into_iter().filter(|(path, _)| !is_passed_over(path)) {
+            let kind =
+                if own_kind.is_symlink() { path.metadata().map(|target| target.file_type()) } else { Ok(own_kind) };
+            match kind {
+                Err(error) => found.push(Err(unreadable(path, &error))),
+                Ok(kind) if kind.is_file() => found.push(Ok(path)),
+                Ok(kind) if !kind.is_dir() => {}
+                Ok(_) if own_kind.is_symlink() && !is_new_target(&path, directory, &mut followed) => {}
+                Ok(_) => pending.push(path),
+            }
         }
-    })
+    }
+    found
+}
+
+/// One folder's entries, between two writes. Only one folder is open at a time, however large the tree.
+fn list(directory: &Path) -> io::Result<Vec<(PathBuf, fs::FileType)>> {
+    let _lock = lock::shared(directory);
+    fs::read_dir(directory)?.map(|entry| entry.and_then(|entry| Ok((entry.path(), entry.file_type()?)))).collect()
+}
+
+fn is_passed_over(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    name == BACKUP || name == ".git" || name.as_encoded_bytes().starts_with(UNFINISHED.as_bytes())
+}
+
+/// Whether a link to a folder leads neither back up the tree nor where another link has led.
+fn is_new_target(link: &Path, top: &Path, followed: &mut HashSet<PathBuf>) -> bool {
+    let Ok(target) = link.canonicalize() else { return true };
+    let mut above = link.ancestors().skip(1).take_while(|above| above.starts_with(top));
+    !above.any(|above| above.canonicalize().is_ok_and(|above| above == target)) && followed.insert(target)
+}
+
+fn unreadable(path: PathBuf, error: &io::Error) -> (PathBuf, Error) {
+    (path, Error::new(format!("cannot read it: {error}")))
 }
 
 /// The files below `directory`, in order.
 pub(crate) fn files_under(directory: &Path) -> Result<BTreeSet<PathBuf>> {
-    entries(directory).map(|entry| entry.map_err(|(path, error)| error.within(files::name(&path)))).collect()
+    entries(directory)
+        .into_iter()
+        .map(|entry| entry.map_err(|(path, error)| error.within(files::name(&path))))
+        .collect()
 }
 
 pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {

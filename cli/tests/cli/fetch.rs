@@ -1,5 +1,7 @@
 //! `fetch`, and the other commands seeing through references.
 
+mod masking;
+
 use serde_json::json;
 
 use crate::support::cloud::{Cloud, vault_id};
@@ -151,44 +153,6 @@ fn init_signs_from_a_ca_in_the_vault_and_keeps_its_key_off_the_disk() {
     assert!(!cloud.snapshot("v").values().any(|content| String::from_utf8_lossy(content).contains(key_line(&key))));
     cloud.expect(&format!("v {ROOT}"), 0, &[]);
     cloud.expect("v/c --offline", 2, &["vault-not-checked"]);
-}
-
-#[test]
-fn the_log_masker_hears_of_every_line_and_data_streams_of_none() {
-    for (runner, command, percent) in
-        [("GITHUB_ACTIONS", "::add-mask::", "%25"), ("TF_BUILD", "##vso[task.setsecret]", "%AZP25")]
-    {
-        let mut cloud = Cloud::pushed();
-        cloud.set(runner, "True");
-        let reference = cloud.store("kv1", "lines", "first 100%\r\nsecond");
-        let run = cloud.pki(&format!("fetch {reference} -o - {ROOT}")).ok();
-        assert_eq!(
-            (run.stdout.as_str(), run.stderr),
-            ("first 100%\r\nsecond", format!("{command}first 100{percent}\n{command}second\n"))
-        );
-        let run = cloud.pki(&format!("fetch refs.json -o f {ROOT}")).ok();
-        let key = cloud.read("c/ca.key");
-        assert!(
-            [&base64(&key), key.lines().nth(1).unwrap(), "planted-sp-value"]
-                .iter()
-                .all(|secret| run.stderr.contains(&format!("{command}{secret}\n")))
-        );
-        assert!(run.stderr.lines().all(|line| line.starts_with(command)) && !run.stdout.contains(command));
-        cloud
-            .sh(&format!("pki fetch refs.json -o f {ROOT} 2>&1 | cat; pki fetch refs.json -o f {ROOT} 2>log; cat log"))
-            .ok()
-            .hides(command)
-            .says("redirected");
-        let raw = cloud.store("kv1", "raw", &key);
-        cloud.edit("c/apimodel.json", "raw.json", |properties| {
-            properties["certificateProfile"]["caPrivateKey"] = json!(raw)
-        });
-        cloud.pki(&format!("fetch raw.json -o f {ROOT}")).ok().says(&format!("{command}{}\n", base64(&key)));
-        let coded = cloud.store("kv1", "coded", &base64("a password"));
-        cloud.pki(&format!("fetch {coded} --decode -o password {ROOT}")).ok().says(&format!("{command}a password\n"));
-        cloud.pki("export env c --github -o env").ok().says(&format!("{command}planted-sp-value\n"));
-        cloud.sh("pki export env c --github -o env2 2>&1").exits(2).hides("planted");
-    }
 }
 
 #[test]

@@ -204,7 +204,8 @@ fn the_users_own_gitignore_gains_the_secret_files() {
     let sandbox = Sandbox::new();
     sandbox.write(".gitignore", "mine\n");
     sandbox.pki("init -o . --key-type p256").ok();
-    assert!(sandbox.read(".gitignore").starts_with("mine\n/apimodel.json\n"));
+    let lines = sandbox.read(".gitignore");
+    assert!(lines.starts_with("mine\n") && lines.contains("\n/apimodel.json\n"), "{lines}");
 }
 
 #[test]

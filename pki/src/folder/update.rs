@@ -1,22 +1,11 @@
 //! The files to write so that a folder holds a definition.
 
-use super::{APIMODEL, Folder, GITIGNORE, KUBECONFIGS, REDACTED, admin_region};
+use super::{APIMODEL, Folder, KUBECONFIGS, REDACTED, admin_region};
+use crate::Result;
 use crate::check::Finding;
 use crate::definition::Definition;
 use crate::emit::{self, File};
 use crate::profile::{Part, Place};
-use crate::{Result, Secret, text};
-
-const IGNORED: [&str; 8] = [
-    "/apimodel.json",
-    "/azuredeploy.parameters.json",
-    "*.key",
-    "*.prv",
-    "/kubeconfig/",
-    "/.backup/",
-    "/.pki-*",
-    "*_rsa",
-];
 
 impl Folder {
     /// The files that an update would replace because they disagree with the definition.
@@ -64,18 +53,6 @@ impl Folder {
         if self.get(REDACTED) != Some(redacted.expose().as_bytes()) {
             files.push(File::public(REDACTED, redacted));
         }
-        files.extend(self.gitignore()?);
         Ok(files)
-    }
-
-    /// The folder may be one of the user's own, so their lines stay.
-    fn gitignore(&self) -> Result<Option<File>> {
-        let existing =
-            text::decode(self.get(GITIGNORE).unwrap_or_default()).map_err(|error| error.within(GITIGNORE))?;
-        let lines: Vec<&str> = existing.expose().lines().collect();
-        let missing: Vec<&str> =
-            IGNORED.into_iter().filter(|pattern| !lines.contains(pattern) && !lines.contains(&"*")).collect();
-        Ok((!missing.is_empty())
-            .then(|| File::public(GITIGNORE, Secret::new([lines, missing].concat().join("\n") + "\n"))))
     }
 }

@@ -9,7 +9,6 @@ use aks_pki::emit::{EnvStyle, TrustForm};
 use aks_pki::export::{self, Exporter, Naming};
 use aks_pki::profile::{Machine, Place, Selector};
 use aks_pki::{Error, Secret, folder};
-use walkdir::WalkDir;
 
 pub(super) use formats::Export;
 use formats::{Form, Format};
@@ -18,7 +17,7 @@ use super::{Outcome, Run};
 use crate::args::{CaArgs, Global};
 use crate::report::{Context, Receipt};
 use crate::status::Status;
-use crate::store::{self, Destination, files};
+use crate::store::{self, Destination, OutputFile, files};
 use crate::{input, mask, terminal};
 
 const IMMUTABLE_TYPE: &str = "A Secret's type cannot be changed in place. If the old one is Opaque, use `kubectl replace --force -f`, \
@@ -27,16 +26,9 @@ which deletes it and creates this one. The certificate and key are the same byte
 impl Run for Export {
     fn run(&self, global: &Global) -> Outcome {
         let common = self.common();
+        common.azure.prepare()?;
         let content = match &self.format {
-            Format::ArmParameters { merge, .. } => {
-                let existing = merge
-                    .as_ref()
-                    .map(|path| files::read(path).map_err(|error| error.within(files::name(path))))
-                    .transpose()?;
-                self.export(global, |exporter| {
-                    exporter.arm_parameters(existing.as_ref().map(|bytes| bytes.expose().as_slice()))
-                })?
-            }
+            Format::ArmParameters { merge, .. } => return self.arm_parameters(merge.as_deref(), global),
             Format::CertificateProfile(_) => self.export(global, |exporter| exporter.certificate_profile())?,
             Format::Kubeconfig { server, .. } => {
                 self.export(global, |exporter| exporter.kubeconfig(server.as_deref()))?
@@ -72,12 +64,31 @@ impl Export {
         work: impl FnOnce(&mut Exporter<'_>) -> Result<T, Stop>,
     ) -> Result<T, Stop> {
         let common = self.common();
-        files::refuse_same(&input::apimodel_path(common.cluster.path()?), common.output()?)?;
+        if !matches!(self.format, Format::Node { .. }) {
+            store::check_output(common.output()?)?;
+        }
         let mut exporter =
             Exporter { definition, vaults: &common.azure.source(global), at: global.at(), warnings: Vec::new() };
         let result = work(&mut exporter)?;
         self.context().warn(&exporter.warnings);
         Ok(result)
+    }
+
+    fn arm_parameters(&self, merge: Option<&Path>, global: &Global) -> Outcome {
+        let (output, target) = (self.common().output()?, self.common().cluster.path()?);
+        let definition = input::definition(target)?;
+        let (in_place, other) = match merge {
+            Some(path) if files::is_in_place(path, output) => (true, None),
+            other => (false, other),
+        };
+        let other = other.map(|path| files::read(path).map_err(|error| error.within(files::name(path)))).transpose()?;
+        let file = OutputFile::open(output)?;
+        let existing = if in_place { Some(file.read()?) } else { other };
+        let content = self.export_from(definition, global, |exporter| {
+            exporter.arm_parameters(existing.as_ref().map(|bytes| bytes.expose().as_slice()))
+        })?;
+        file.write(content.expose().as_bytes())?.say_aside();
+        Ok(Status::Fine)
     }
 
     fn secrets(&self, only: &[Selector], naming: &Naming, pair: &CaArgs, global: &Global) -> Result<Secret, Stop> {
@@ -90,7 +101,7 @@ impl Export {
             return export::secret_from_pair(&bundle, naming, global.at());
         }
         let target = common.cluster.path()?;
-        if target.is_dir() {
+        if input::folder_of(target).is_some() {
             return self.export(global, |exporter| exporter.secrets(only, naming));
         }
         // Read once, as it may be standard input.
@@ -114,15 +125,10 @@ impl Export {
         let is_foreign = |name: &str| {
             name == folder::APIMODEL || folder::place_of(name).is_some_and(|place| !places.contains(&place))
         };
-        if let Some(entry) = WalkDir::new(directory)
-            .max_depth(3)
-            .into_iter()
-            .flatten()
-            .find(|entry| entry.file_name().to_str().is_some_and(is_foreign))
-        {
+        if let Some(path) = destination.find(is_foreign) {
             let error =
                 Error::new("it does not belong on this node").hint("give each kind of node a folder of its own");
-            return Err(error.within(files::name(entry.path())).into());
+            return Err(error.within(files::name(&path)).into());
         }
         let row = |place: &Place| {
             let (owner, mode) = Machine::ownership(*place);
@@ -144,17 +150,14 @@ impl Export {
     }
 
     fn env(&self, only: &[Selector], style: EnvStyle, global: &Global) -> Outcome {
-        let (content, secrets) = self.export(global, |exporter| exporter.env(only, style))?;
-        let (output, content) = (self.common().output()?, content.expose().as_bytes());
-        if style == EnvStyle::GitHub {
-            // The runner prints these variables at the head of every later step.
-            secrets.iter().try_for_each(mask::register)?;
-            store::append(output, content)?
-        } else {
-            secrets.iter().for_each(mask::offer);
-            store::write_file(output, content)?
+        // The runner prints these variables at the head of every later step.
+        if style == EnvStyle::GitHub && mask::is_in_runner() {
+            mask::start().map_err(|error| error.within("--github"))?;
         }
-        .say_aside();
+        let (content, secrets) = self.export(global, |exporter| exporter.env(only, style))?;
+        secrets.iter().try_for_each(mask::register)?;
+        let (file, content) = (OutputFile::open(self.common().output()?)?, content.expose().as_bytes());
+        if style == EnvStyle::GitHub { file.append(content)? } else { file.write(content)? }.say_aside();
         Ok(Status::Fine)
     }
 

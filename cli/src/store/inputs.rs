@@ -1,0 +1,58 @@
+//! The run's inputs, which no output may replace.
+//!
+//! Every file that is read is one, unless it is read through the locked output itself. That is how a command changes a
+//! file in place.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use aks_pki::{Error, Result};
+
+use super::{files, system};
+
+/// Paths and not inodes, since an inode that another run frees can come back as any file.
+fn inputs() -> MutexGuard<'static, Vec<PathBuf>> {
+    static INPUTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Makes `path` an input, even if the run turns out not to need it.
+pub(crate) fn protect(path: &Path) {
+    if !files::is_stdin(path) {
+        inputs().push(path.to_owned());
+    }
+}
+
+/// Takes back one reading of `path`, whose content goes into no output.
+pub(crate) fn release(path: &Path) {
+    let mut inputs = inputs();
+    if let Some(index) = inputs.iter().rposition(|input| input == path) {
+        inputs.swap_remove(index);
+    }
+}
+
+/// Refuses an output that is `source` under any name, before the work of reading it.
+pub(crate) fn refuse_same(source: &Path, output: &Path) -> Result<()> {
+    refuse_among(&[source.to_owned()], &[output])
+}
+
+/// Refuses an output that is an input under any name.
+pub(super) fn refuse(outputs: &[&Path]) -> Result<()> {
+    refuse_among(&inputs(), outputs)
+}
+
+fn refuse_among(inputs: &[PathBuf], outputs: &[&Path]) -> Result<()> {
+    let identity = |path: &Path| if files::is_stdin(path) { None } else { system::identity(path) };
+    let existing: Vec<_> = outputs.iter().filter_map(|output| Some((identity(output)?, output))).collect();
+    if existing.is_empty() {
+        return Ok(());
+    }
+    for input in inputs {
+        let Some(own) = identity(input) else { continue };
+        if let Some((_, output)) = existing.iter().find(|(other, _)| *other == own) {
+            let error = Error::new(format!("the output would replace the input {}", files::name(input)));
+            return Err(error.hint("name another output").within(files::name(output)));
+        }
+    }
+    Ok(())
+}
