@@ -27,9 +27,7 @@ pub(crate) fn apimodel(target: &Path) -> Result<ApiModel> {
     }
     store::read_folder(parent(&path), |view| {
         view.refuse_interrupted()?;
-        if folder_of(target).is_some() {
-            view.protect_cluster();
-        }
+        store::protect_cluster(parent(&path));
         parse(&path, ApiModel::parse)
     })
 }

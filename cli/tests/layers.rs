@@ -60,3 +60,13 @@ fn imports_go_one_way() {
     }
     assert!(graph.is_empty(), "there is a circle among {graph:#?}");
 }
+
+#[test]
+fn only_the_store_touches_files() {
+    // `ssh` keeps sockets in a temporary folder, which is neither an input nor an output.
+    for (module, code) in modules().iter().filter(|(module, _)| !["store", "ssh"].contains(&module.as_str())) {
+        for raw in ["std::fs", "{fs", " fs::", "OpenOptions", "WalkDir"] {
+            assert!(!code.contains(raw), "{module} uses {raw}");
+        }
+    }
+}

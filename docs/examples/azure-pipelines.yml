@@ -18,4 +18,4 @@ steps:
       inlineScript: |
         set -e
         pki verify cluster.refs.json --expires-within 60d
-        pki fetch cluster.refs.json -o "$AGENT_TEMPDIRECTORY/cluster"
+        pki fetch cluster.refs.json --mask -o "$AGENT_TEMPDIRECTORY/cluster"

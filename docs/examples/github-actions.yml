@@ -21,5 +21,5 @@ jobs:
       - uses: actions/checkout@v4
       - run: cargo install --locked --git "$PKI_REPOSITORY" --rev "$PKI_COMMIT" aks-pki-cli
       - run: pki verify cluster.refs.json --expires-within 60d
-      - run: pki export kubeconfig cluster.refs.json -o "$RUNNER_TEMP/kubeconfig"
+      - run: pki export kubeconfig cluster.refs.json --mask -o "$RUNNER_TEMP/kubeconfig"
       - run: kubectl --kubeconfig "$RUNNER_TEMP/kubeconfig" get nodes

@@ -84,9 +84,12 @@ enum KindName {
 impl Run for Issue {
     fn run(&self, global: &Global) -> Outcome {
         self.azure.prepare()?;
+        let output = self.output.as_deref().filter(|_| !self.mode.dry_run);
+        let folder = output.filter(|_| self.kind != KindName::User);
+        let resumed = folder.map_or(Ok(None), Destination::open_if_interrupted)?;
         let order = self.order(global)?;
-        let (stem, output) = (order.file_stem()?, self.output.as_deref().filter(|_| !self.mode.dry_run));
-        let destination = output.filter(|_| self.kind != KindName::User).map(Destination::open).transpose()?;
+        let stem = order.file_stem()?;
+        let destination = resumed.map(Ok).or_else(|| folder.map(Destination::open)).transpose()?;
         let extensions: &[&str] = if self.request {
             &["csr", "key"]
         } else if self.csr.is_some() {

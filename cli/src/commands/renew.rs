@@ -86,7 +86,7 @@ impl Run for Renew {
             let mut done = terminal::with_progress(|progress| plan.carry_out(progress))?;
             let written = match (&destination, &file) {
                 _ if *done.definition.model() == before && stray.is_empty() && self.output.is_none() => {
-                    Written::default()
+                    destination.as_ref().map(Destination::repair_gitignore).transpose()?.unwrap_or_default()
                 }
                 (Some(destination), _) => destination.write_cluster(&existing.updates(&done.definition)?)?,
                 (_, Some(file)) => file.write(done.definition.model().to_json()?.expose().as_bytes())?,

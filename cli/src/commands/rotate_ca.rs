@@ -47,6 +47,8 @@ impl Run for RotateCa {
     fn run(&self, global: &Global) -> Outcome {
         self.azure.prepare()?;
         let target = self.cluster.path()?;
+        let folder = self.output.as_deref().filter(|_| !self.mode.dry_run);
+        let resumed = folder.map_or(Ok(None), Destination::open_if_interrupted)?;
         let (model, beside) = input::cluster(target)?;
         let mut definition =
             Definition::new(model).map_err(|error| error.within(files::name(&input::apimodel_path(target))))?;
@@ -55,7 +57,7 @@ impl Run for RotateCa {
         let masters = definition.cluster().master_count();
         let rotation =
             Rotation::new(definition, self.ca.authority()?, self.new_key, self.keys.settings(global.issue_time()))?;
-        let destination = self.output.as_deref().filter(|_| !self.mode.dry_run).map(Destination::open).transpose()?;
+        let destination = resumed.map(Ok).or_else(|| folder.map(Destination::open)).transpose()?;
         let taken = self
             .output
             .iter()

@@ -9,8 +9,6 @@ use aks_pki::{Error, Result, Secret, SecretBytes, limits};
 
 use super::{inputs, system};
 
-pub(crate) use inputs::refuse_same;
-
 pub(crate) fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
@@ -36,6 +34,15 @@ pub(crate) fn parent(path: &Path) -> &Path {
 pub(crate) fn is_in_place(input: &Path, output: &Path) -> bool {
     let is_file = !is_stdin(input) && !is_stdin(output);
     is_file && input.canonicalize().is_ok_and(|input| output.canonicalize().ok() == Some(input))
+}
+
+/// Refuses an output that is `source` under any name, before the work of reading it.
+pub(crate) fn refuse_same(source: &Path, output: &Path) -> Result<()> {
+    inputs::protect(source);
+    if source.ends_with(aks_pki::folder::APIMODEL) {
+        inputs::protect_cluster(parent(source));
+    }
+    inputs::refuse(&[output])
 }
 
 /// Reads a file and parses it, naming it in any error.

@@ -1,25 +1,16 @@
-//! Writing many files as one step.
-//!
-//! They are written to `.pki-staging`, which is renamed to `.pki-ready` once all are durable. Until that rename nothing
-//! but `.gitignore` has changed; after it, this run or the next moves them into place.
+//! Writing a folder: what is due, and what must hold before it is written.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use aks_pki::{Error, Result, Secret, emit};
 use walkdir::WalkDir;
 
 use super::draft::Draft;
-use super::files::{self, parent};
 use super::lock::Exclusive;
-use super::owner::Owner;
+use super::staging::Staging;
 use super::{BACKUP, Occupant, READY, STAGING, View, Written};
-use super::{backup, cannot_write, ignore, inputs, occupant, refuse_link, system};
+use super::{cannot_write, files, ignore, inputs, occupant, refuse_link, system};
 use crate::{mask, terminal};
-
-/// Among the staged files: the arguments of the run that wrote them.
-const COMMAND: &str = ".pki-command";
 
 /// An output folder, locked against other runs.
 pub(crate) struct Destination {
@@ -51,8 +42,14 @@ impl Destination {
         if destination.view.is_interrupted() {
             destination.finish_interrupted()?;
         }
-        destination.discard_staging().map_err(|error| cannot_write(destination.path(), &error))?;
+        destination.staging().discard().map_err(|error| cannot_write(destination.path(), &error))?;
         Ok(destination)
+    }
+
+    /// Opens the folder only if a write to it was interrupted, since until that is finished no input in it can be read.
+    pub(crate) fn open_if_interrupted(path: &Path) -> Result<Option<Self>> {
+        let is_interrupted = super::read_folder(path, View::is_interrupted);
+        is_interrupted.then(|| Self::open(path)).transpose()
     }
 
     /// What the folder holds now. A file that is read through this may be replaced.
@@ -76,6 +73,11 @@ impl Destination {
         self.write_all(files, true)
     }
 
+    /// For a cluster's folder that needs no write: if it has a `.gitignore`, that must still hide the secrets.
+    pub(crate) fn repair_gitignore(&self) -> Result<Written> {
+        if self.path().join(ignore::FILE).is_file() { self.write_cluster(&[]) } else { Ok(Written::default()) }
+    }
+
     fn write_all(&self, files: &[emit::File], is_cluster: bool) -> Result<Written> {
         let mut patterns = ignore::patterns(files, is_cluster);
         let own_patterns = patterns.remove("").unwrap_or_default();
@@ -93,8 +95,8 @@ impl Destination {
         let mut written = if due.is_empty() {
             Written::default()
         } else {
-            let staged = self.stage(&due).inspect_err(|_| drop(self.discard_staging()));
-            staged.and_then(|()| self.move_into_place()).map_err(|error| cannot_write(self.path(), &error))?
+            let staged = self.staging().stage(&due).inspect_err(|_| drop(self.staging().discard()));
+            staged.and_then(|()| self.staging().move_into_place()).map_err(|error| cannot_write(self.path(), &error))?
         };
         written.files.splice(..0, ignore_file);
         Ok(written)
@@ -105,7 +107,7 @@ impl Destination {
         let mut due = Vec::new();
         for file in files {
             let path = self.path().join(&file.name);
-            self.refuse_links_above(Path::new(&file.name))?;
+            self.staging().refuse_links_above(Path::new(&file.name))?;
             match occupant(&path, file.content.expose())? {
                 Occupant::Same if file.is_secret => {
                     system::make_private(&path).map_err(|error| cannot_write(&path, &error))?
@@ -139,11 +141,10 @@ impl Destination {
     }
 
     fn finish_interrupted(&mut self) -> Result<()> {
-        let command = self.view.read(Path::new(READY).join(COMMAND));
-        self.finished_same_run = command.is_ok_and(|earlier| *earlier.expose() == this_command());
+        self.finished_same_run = self.staging().is_from_this_command();
         // The interrupted run named its secrets there, but a line that was added since may take that back.
-        self.keep_out_of_git(&ignore::patterns(&[], false)[""])?;
-        let written = self.move_into_place().map_err(|error| cannot_write(self.path(), &error))?;
+        self.keep_out_of_git(&[])?;
+        let written = self.staging().move_into_place().map_err(|error| cannot_write(self.path(), &error))?;
         terminal::note(format!("Finished a write to {} that had been interrupted.", files::name(self.path())));
         if let Some(backup) = written.backup {
             terminal::note(format!("What it replaced is in {}.", files::name(&backup)));
@@ -151,76 +152,11 @@ impl Destination {
         Ok(())
     }
 
-    fn stage(&self, files: &[&emit::File]) -> io::Result<()> {
-        let (staging, owner) = (self.path().join(STAGING), Owner::of(self.path()));
-        let mut directories = Vec::new();
-        for file in files {
-            directories.extend(system::create_directories(parent(&staging.join(&file.name)), owner)?);
-        }
-        let write = |file: &&emit::File| {
-            let mut draft = system::create(&staging.join(&file.name), Owner::of(&self.path().join(&file.name)))?;
-            draft.write_all(file.content.expose()).map(|()| draft)
-        };
-        system::create(&staging.join(COMMAND), owner)?.write_all(&this_command())?;
-        for batch in files.chunks(128) {
-            system::at_once(&batch.iter().map(write).collect::<io::Result<Vec<File>>>()?, File::sync_all)?;
-        }
-        system::sync_directories(directories.iter().map(PathBuf::as_path))?;
-        fs::rename(staging, self.path().join(READY))?;
-        system::sync_directories([self.path()])
-    }
-
-    fn move_into_place(&self) -> io::Result<Written> {
-        let ready = self.path().join(READY);
-        let names = staged_names(&ready)?;
-        names.iter().try_for_each(|name| self.refuse_links_above(name)).map_err(io::Error::other)?;
-        let is_occupied = |name: &&PathBuf| {
-            fs::symlink_metadata(self.path().join(name)).is_ok_and(|old| old.is_file() && old.len() > 0)
-        };
-        let backup = backup::keep(self.path(), &names.iter().filter(is_occupied).cloned().collect::<Vec<_>>())?;
-        let mut moved: Vec<&Path> = Vec::new();
-        for name in &names {
-            if !moved.iter().any(|moved| name.starts_with(moved)) {
-                // A new subfolder arrives whole, since one who reads it does not take this folder's lock.
-                let new_subfolders = name.ancestors().skip(1).take_while(|above| !self.path().join(above).exists());
-                let whole = new_subfolders.last().unwrap_or(name);
-                fs::rename(ready.join(whole), self.path().join(whole))?;
-                moved.push(whole);
-            }
-        }
-        let changed: Vec<PathBuf> = moved.iter().map(|name| self.path().join(name)).collect();
-        system::sync_directories(changed.iter().chain(&self.lock.created).map(|changed| parent(changed)))?;
-        fs::remove_dir_all(ready)?;
-        Ok(Written { files: names.iter().map(|name| self.path().join(name)).collect(), backup })
-    }
-
-    fn refuse_links_above(&self, name: &Path) -> Result<()> {
-        name.ancestors().skip(1).try_for_each(|above| refuse_link(&self.path().join(above)))
-    }
-
-    fn discard_staging(&self) -> io::Result<()> {
-        let staging = self.path().join(STAGING);
-        if staging.exists() { fs::remove_dir_all(staging) } else { Ok(()) }
+    fn staging(&self) -> Staging<'_> {
+        Staging { folder: self.path(), created: &self.lock.created }
     }
 
     fn path(&self) -> &Path {
         &self.view.path
     }
-}
-
-fn this_command() -> Vec<u8> {
-    format!("{:?}", std::env::args_os().skip(1).collect::<Vec<_>>()).into_bytes()
-}
-
-/// The files below `ready` in the order to move them: each `.gitignore` comes before what it hides.
-fn staged_names(ready: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut names = Vec::new();
-    let order = |entry: &walkdir::DirEntry| (entry.file_name() != ignore::FILE, entry.file_name().to_owned());
-    for entry in WalkDir::new(ready).sort_by_key(order) {
-        let entry = entry.map_err(io::Error::other)?;
-        if entry.file_type().is_file() && entry.file_name() != COMMAND {
-            names.extend(entry.path().strip_prefix(ready).map(Path::to_owned));
-        }
-    }
-    Ok(names)
 }

@@ -17,7 +17,7 @@ pub(super) const FILE: &str = ".gitignore";
 const BEGIN: &[u8] = b"# pki keeps these secrets out of git";
 const END: &[u8] = b"# end of pki's lines";
 
-/// In every output folder: backups and unfinished writes.
+/// In every output folder with a secret: backups and unfinished writes.
 const WORK: [&str; 2] = ["/.backup/", "/.pki-*"];
 /// In a cluster's folder, where aks-engine writes secrets too.
 const CLUSTER: [&str; 6] =
@@ -34,9 +34,12 @@ pub(super) fn patterns(files: &[emit::File], is_cluster: bool) -> BTreeMap<&str,
     let paths = files.iter().map(|file| split(&file.name));
     clusters.extend(paths.filter(|(_, name)| *name == folder::APIMODEL).map(|(directory, _)| directory));
 
-    let mut patterns = BTreeMap::from([("", WORK.map(String::from).to_vec())]);
+    let mut patterns = BTreeMap::new();
+    if files.iter().any(|file| file.is_secret) {
+        patterns.insert("", WORK.map(String::from).to_vec());
+    }
     for cluster in &clusters {
-        patterns.insert(cluster, CLUSTER.into_iter().chain(WORK).map(String::from).collect());
+        patterns.insert(*cluster, CLUSTER.into_iter().chain(WORK).map(String::from).collect());
     }
     for (directory, name) in files.iter().filter(|file| file.is_secret).map(|file| split(&file.name)) {
         let (above, subfolder) = split(directory);
@@ -108,7 +111,7 @@ fn with_block(old: &[u8], patterns: &[String], must_rewrite: bool) -> Option<Vec
         }
     }
     let holds = in_force.contains(&b"*".as_slice()) || block.iter().all(|pattern| in_force.contains(pattern));
-    if holds && !must_rewrite {
+    if block.is_empty() || holds && !must_rewrite {
         return None;
     }
     let mut new = users_lines;

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use aks_pki::{Error, Result};
+use aks_pki::{Error, Result, folder};
 
 use super::{files, system};
 
@@ -23,6 +23,15 @@ pub(crate) fn protect(path: &Path) {
     }
 }
 
+/// Makes the keys and certificates in a cluster's folder inputs, also when only its apimodel is read.
+pub(crate) fn protect_cluster(directory: &Path) {
+    for entry in std::fs::read_dir(directory).into_iter().flatten().flatten() {
+        if entry.file_name().to_str().and_then(folder::place_of).is_some() {
+            protect(&entry.path());
+        }
+    }
+}
+
 /// Takes back one reading of `path`, whose content goes into no output.
 pub(crate) fn release(path: &Path) {
     let mut inputs = inputs();
@@ -31,23 +40,14 @@ pub(crate) fn release(path: &Path) {
     }
 }
 
-/// Refuses an output that is `source` under any name, before the work of reading it.
-pub(crate) fn refuse_same(source: &Path, output: &Path) -> Result<()> {
-    refuse_among(&[source.to_owned()], &[output])
-}
-
 /// Refuses an output that is an input under any name.
 pub(super) fn refuse(outputs: &[&Path]) -> Result<()> {
-    refuse_among(&inputs(), outputs)
-}
-
-fn refuse_among(inputs: &[PathBuf], outputs: &[&Path]) -> Result<()> {
     let identity = |path: &Path| if files::is_stdin(path) { None } else { system::identity(path) };
     let existing: Vec<_> = outputs.iter().filter_map(|output| Some((identity(output)?, output))).collect();
     if existing.is_empty() {
         return Ok(());
     }
-    for input in inputs {
+    for input in inputs().iter() {
         let Some(own) = identity(input) else { continue };
         if let Some((_, output)) = existing.iter().find(|(other, _)| *other == own) {
             let error = Error::new(format!("the output would replace the input {}", files::name(input)));

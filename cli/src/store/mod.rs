@@ -16,6 +16,7 @@ mod inputs;
 mod lock;
 mod occupant;
 mod owner;
+mod staging;
 mod system;
 pub(crate) mod tree;
 mod view;
@@ -27,7 +28,7 @@ use aks_pki::Error;
 
 pub(crate) use file::{OutputFile, check_output, write_file};
 pub(crate) use folder::Destination;
-pub(crate) use inputs::{protect, release};
+pub(crate) use inputs::{protect, protect_cluster, release};
 pub(crate) use occupant::{Occupant, occupant, refuse_link};
 pub(crate) use view::{Snapshot, View, read_folder};
 

@@ -70,14 +70,6 @@ impl View {
         Ok(Snapshot { files: contents.into_iter().collect(), ..snapshot })
     }
 
-    /// Makes the cluster's keys and certificates inputs of the run, without reading them.
-    pub(crate) fn protect_cluster(&self) {
-        let names = self.names_in("").unwrap_or_default();
-        for name in names.iter().filter(|name| folder::place_of(name).is_some()) {
-            super::protect(&self.path.join(name));
-        }
-    }
-
     pub(super) fn is_interrupted(&self) -> bool {
         self.path.join(READY).exists()
     }

@@ -1,47 +1,74 @@
-//! Every command that writes, killed and starved of space at each step.
+//! Every command that writes, killed and starved of space at each step; and the other guards around files.
 
-use std::collections::BTreeSet;
+mod git;
+mod owners;
+mod paths;
+mod races;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 
 use crate::support::cloud::{Cloud, vault_id};
 use crate::support::{PKI, Run, Sandbox, repository};
 
-/// The PEM keys in the files below `work`, whole or inside JSON.
-fn keys(sandbox: &Sandbox, is_counted: impl Fn(&str) -> bool) -> BTreeSet<String> {
-    let files = sandbox.snapshot("work").into_iter().filter(|(name, _)| is_counted(name));
-    let texts: Vec<String> = files.map(|(_, content)| String::from_utf8_lossy(&content).replace("\\n", "\n")).collect();
+type Files = BTreeMap<String, Vec<u8>>;
+
+/// Builds `interrupt.so` in the sandbox.
+fn build_interrupter(sandbox: &Sandbox) {
+    let source = repository().join("cli/tests/cli/support/interrupt.c");
+    sandbox.run("cc", &format!("-shared -fPIC -o interrupt.so '{}' -ldl", source.display())).ok();
+}
+
+/// The PEM keys in files, whole or inside JSON.
+fn keys(files: &Files) -> BTreeSet<String> {
+    let texts: Vec<String> =
+        files.values().map(|content| String::from_utf8_lossy(content).replace("\\n", "\n")).collect();
     let blocks = texts.iter().flat_map(|text| text.split("-----BEGIN EC PRIVATE KEY-----").skip(1));
     blocks.filter_map(|block| Some(block.split_once("-----END")?.0.to_owned())).collect()
 }
 
+/// Without unfinished writes.
+fn in_place(mut files: Files) -> Files {
+    files.retain(|name, _| !name.contains(".pki-"));
+    files
+}
+
 /// Runs `command` on a fresh copy of what `setup` makes in `work`, stopping it one step later each time.
 fn interrupt_everywhere(sandbox: &Sandbox, setup: &str, command: &str, check: &str) {
-    let source = repository().join("cli/tests/cli/support/interrupt.c");
-    sandbox.run("cc", &format!("-shared -fPIC -o interrupt.so '{}' -ldl", source.display())).ok();
-    sandbox.sh(&format!("umask 077; mkdir work\n{setup}\nmv work fresh")).ok();
-    let is_in_place = |name: &str| !name.contains(".pki-");
+    build_interrupter(sandbox);
+    sandbox.sh(&format!("git init -q; umask 077; mkdir work\n{setup}\ncp -a work fresh")).ok();
+    let at_first = keys(&sandbox.snapshot("work"));
+    let preloaded = || {
+        let mut pki = sandbox.command(PKI, command);
+        pki.env("LD_PRELOAD", sandbox.path("interrupt.so"));
+        pki
+    };
     for is_disk_full in [false, true] {
         for step in 1.. {
-            sandbox.sh("rm -rf work; cp -a fresh work").ok();
-            let mut existed = keys(sandbox, is_in_place);
-            let mut first = sandbox.command(PKI, command);
-            first.env("LD_PRELOAD", sandbox.path("interrupt.so")).env("STOP_AT", step.to_string());
-            let first = Run::of(first.envs(is_disk_full.then_some(("DISK_FULL", "1"))));
+            fs::remove_dir_all(sandbox.path("work")).unwrap();
+            sandbox.run("cp", "-a fresh work").ok();
+            let disk = is_disk_full.then_some(("DISK_FULL", "1"));
+            let first = Run::of(preloaded().env("STOP_AT", step.to_string()).envs(disk));
             if first.code == Some(0) {
                 assert!(step > 3, "the interruption did not take: {first:?}");
                 break;
             }
             assert_eq!(first.code, is_disk_full.then_some(2), "step {step}: {first:?}");
             sandbox.assert_private("work");
-            assert!(existed.is_subset(&keys(sandbox, |_| true)), "step {step} lost a key");
-            existed.extend(keys(sandbox, is_in_place));
-            let (was_complete, second) = (sandbox.sh(check).code == Some(0), sandbox.pki(command));
-            assert!(
-                second.code == Some(0) || was_complete && second.stderr.contains("it exists"),
-                "step {step}: {second:?}"
-            );
+            // A file directly in `work` is a single output, which goes where it is told.
+            let in_git = git::secrets(sandbox, "work");
+            assert!(in_git.iter().all(|name| name.matches('/').count() == 1), "step {step} gives git {in_git:?}");
+            let left = sandbox.snapshot("work");
+            assert!(at_first.is_subset(&keys(&left)), "step {step} lost a key");
+
+            let second = Run::of(&mut preloaded());
+            let (left, after) = (in_place(left), in_place(sandbox.snapshot("work")));
+            let was_complete = second.stderr.contains("it exists") && left == after;
+            assert!(second.code == Some(0) || was_complete, "step {step}: {second:?}");
             sandbox.sh(check).ok();
             sandbox.assert_private("work");
-            assert!(existed.is_subset(&keys(sandbox, is_in_place)), "the run after step {step} lost a key");
+            let kept = keys(&after);
+            assert!(at_first.is_subset(&kept) && keys(&left).is_subset(&kept), "the run after step {step} lost a key");
         }
     }
 }
@@ -105,6 +132,16 @@ fn issue_a_pair() {
         "",
         command,
         "cat work/out/a.test.crt work/out/a.test.key >pair && pki verify --root c/ca.crt pair",
+    );
+}
+
+#[test]
+fn issue_into_the_signers_folder() {
+    interrupt_everywhere(
+        &Sandbox::new(),
+        &format!("pki init {ONE_MASTER} -o work/c; echo '!*' >>work/c/.gitignore; pki renew work/c"),
+        "issue server a.test --from work/c --key-type p256 -o work/c",
+        "test -s work/c/a.test.crt && test -s work/c/a.test.key",
     );
 }
 
@@ -174,54 +211,10 @@ fn push_in_place() {
 #[test]
 fn a_full_disk_leaves_github_env_as_it_was() {
     let sandbox = Sandbox::with_cluster();
-    let source = repository().join("cli/tests/cli/support/interrupt.c");
-    sandbox.run("cc", &format!("-shared -fPIC -o interrupt.so '{}' -ldl", source.display())).ok();
+    build_interrupter(&sandbox);
     sandbox.write("env", "A=1\n");
     sandbox.sh("LD_PRELOAD=./interrupt.so STOP_AT=1 DISK_FULL=1 pki export env c --github -o env").exits(2);
     assert_eq!(sandbox.read("env"), "A=1\n");
-}
-
-#[test]
-fn nothing_is_written_through_a_link() {
-    for (link, target, command) in [
-        ("out", "bait", "init --key-type p256 -o out/"),
-        ("_pki", "bait", "init --key-type p256"),
-        ("out/ca.key", "../bait/file", "init --key-type p256 -o out"),
-        ("out/kubeconfig", "../bait", "init --key-type p256 -o out"),
-        ("out/.pki-staging", "../bait", "init --key-type p256 -o out"),
-        ("out/.pki-ready", "../bait", "init --key-type p256 -o out"),
-        ("c/.backup", "../bait", "renew c --all"),
-        ("out/2-switch", "../bait", "rotate-ca c -o out"),
-        ("out", "bait/file", "export kubeconfig c -o out"),
-        ("out", "bait/absent", "export kubeconfig c -o out"),
-        ("out", "bait/file", "export env c --github -o out"),
-        ("out/a.test.key", "../bait/file", "issue server a.test --from c --key-type p256 --force -o out"),
-    ] {
-        let sandbox = Sandbox::with_cluster();
-        sandbox.sh(&format!("mkdir -p bait $(dirname {link}); : >bait/file; ln -s {target} {link}")).ok();
-        let before = sandbox.snapshot("bait");
-        sandbox.pki(command).exits(2);
-        assert_eq!(sandbox.snapshot("bait"), before, "{command}");
-    }
-}
-
-#[test]
-fn runs_on_one_folder_take_turns() {
-    let sandbox = Sandbox::new();
-    let together = |command: &str| {
-        std::thread::scope(|scope| (0..6).for_each(|_| drop(scope.spawn(|| sandbox.pki(command).ok()))))
-    };
-    together("init --key-type rsa2048 --masters 1 -o c");
-    assert!(!sandbox.exists("c/.backup"), "one run made the keys, and the others kept them");
-    together("renew c --only client --new-key");
-    sandbox.expect("c", 0, &[]);
-    let keys: BTreeSet<_> = sandbox
-        .snapshot("c")
-        .into_iter()
-        .filter(|(name, _)| name.ends_with("client.key") && !name.contains("etcd"))
-        .map(|(_, key)| key)
-        .collect();
-    assert_eq!(keys.len(), 7);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 /* Preloaded into pki by the durability tests. It counts the calls that change the disk. At call number STOP_AT it kills
- * the process or, if DISK_FULL is set, fails that call and every later one that needs space. */
+ * the process or, if DISK_FULL is set, fails that call and every later one that needs space. With NO_LOCKS, the
+ * file system refuses locks. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -9,6 +10,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,7 +21,7 @@ static atomic_int calls;
 /* With no umask, a file is private only if pki asks for that. */
 __attribute__((constructor)) static void clear_umask(void) { umask(0); }
 
-static int is_due(void) { return ++calls >= atoi(getenv("STOP_AT")); }
+static int is_due(void) { return getenv("STOP_AT") && ++calls >= atoi(getenv("STOP_AT")); }
 
 static int fail(void) {
     if (!getenv("DISK_FULL")) kill(getpid(), SIGKILL);
@@ -51,7 +53,14 @@ ssize_t copy_file_range(int from, off64_t *from_at, int to, off64_t *to_at, size
 
 int mkdir(const char *path, mode_t mode) { return is_due() ? fail() : REAL(mkdir)(path, mode); }
 
-int fsync(int fd) { return is_due() ? fail() : REAL(fsync)(fd); }
+/* What a killed process wrote survives without a sync, so the tests need not wait for the disk. */
+int fsync(int fd) { return is_due() ? fail() : 0; }
+
+int flock(int fd, int operation) {
+    if (!getenv("NO_LOCKS")) return REAL(flock)(fd, operation);
+    errno = ENOLCK;
+    return -1;
+}
 
 int rename(const char *from, const char *to) { return is_due() ? fail() : REAL(rename)(from, to); }
 

@@ -1,0 +1,100 @@
+//! Real git stages no secret from an output folder, and everything else.
+
+use crate::support::Sandbox;
+use crate::support::cloud::Cloud;
+
+/// What `git add -A` would stage below `folder`.
+fn staged(sandbox: &Sandbox, folder: &str) -> Vec<String> {
+    let listed = sandbox.run("git", &format!("ls-files -z --others --exclude-standard {folder}")).ok().stdout;
+    listed.split_terminator('\0').map(str::to_owned).collect()
+}
+
+/// Those of them that hold the start of a key, as PEM or as its base64.
+pub(super) fn secrets(sandbox: &Sandbox, folder: &str) -> Vec<String> {
+    let holds_key = |name: &String| {
+        let content = String::from_utf8_lossy(&std::fs::read(sandbox.path(name)).unwrap()).into_owned();
+        content.contains("PRIVATE KEY") || content.contains("LS0tLS1CRUdJTiBFQyBQUklWQVRF")
+    };
+    staged(sandbox, folder).into_iter().filter(holds_key).collect()
+}
+
+#[test]
+fn no_negation_lets_a_secret_in() {
+    let cloud = Cloud::pushed();
+    cloud.run("git", "init -q").ok();
+    for (command, public) in [
+        ("init c/apimodel.json", "apimodel.redacted.json"),
+        ("fetch refs.json --cloud-root tls/root.crt", "apimodel.redacted.json"),
+        ("renew c --all", "ca.crt"),
+        ("rotate-ca c", "2-switch/apimodel.redacted.json"),
+        ("issue server a.test --from c --key-type p256 --force", "a.test.crt"),
+        ("issue ca top --request --key-type p256 --force", "top.csr"),
+        ("export node c --master 0", "ca.crt"),
+    ] {
+        for lines in ["", "!*.json\n!*.key\n", "*\n!*/\n!*.*", "*.key\r\n/apimodel.json\r\n!*\r\n"] {
+            cloud.sh("rm -rf out").ok();
+            cloud.write("out/.gitignore", lines);
+            cloud.pki(&format!("{command} -o out")).ok();
+            assert_eq!(secrets(&cloud, "out"), [""; 0], "{command} with {lines:?}");
+            assert!(staged(&cloud, "out").contains(&format!("out/{public}")), "{command} with {lines:?}");
+            assert!(cloud.read("out/.gitignore").starts_with(lines));
+        }
+    }
+}
+
+#[test]
+fn a_negation_added_later_is_overruled_by_the_next_run() {
+    for again in ["init c", "renew c", "renew c --all --new-key", "issue ca top --key-type p256 -o c"] {
+        let sandbox = Sandbox::with_cluster();
+        sandbox.sh(r"git init -q; pki renew c --all --new-key; printf 'mine\n!*\n' >>c/.gitignore").ok();
+        assert!(secrets(&sandbox, "c").contains(&"c/ca.key".to_owned()));
+        sandbox.pki(again).ok();
+        assert_eq!(secrets(&sandbox, "c"), [""; 0], "{again}");
+        let lines = sandbox.read("c/.gitignore");
+        assert!(lines.starts_with("mine\n!*\n") && lines.matches("/apimodel.json").count() == 1, "{lines}");
+    }
+}
+
+#[test]
+fn a_name_is_no_pattern() {
+    let sandbox = Sandbox::new();
+    for name in ["a[1]", "#a", "!a", "a?", "a b", "ü"] {
+        sandbox.pki(&format!("issue ca '{name}' --key-type p256 -o out")).ok();
+    }
+    sandbox.write("out/a1.key", "the user's own");
+    sandbox.sh("git init -q; git add -A; ! git grep --cached -q 'PRIVATE KEY'").ok();
+    let added = sandbox.run("git", "ls-files").ok().says("out/a1.key").stdout;
+    assert_eq!(added.matches(".crt").count(), 6);
+}
+
+#[test]
+fn aks_engines_own_secrets_are_ignored_too() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.sh("git init -q; pki rotate-ca c -o r; mv r/2-switch moved").ok();
+    for folder in ["c", "moved"] {
+        for name in ["azuredeploy.parameters.json", "azureuser_rsa", "a.prv", "old/a.key", "kubeconfig/mine"] {
+            sandbox.write(&format!("{folder}/{name}"), "PRIVATE KEY");
+        }
+        assert_eq!(secrets(&sandbox, folder), [""; 0]);
+    }
+}
+
+#[test]
+fn a_gitignore_in_any_encoding_keeps_its_lines() {
+    for (lines, expected) in [(&b"# caf\xe9\nmine\n"[..], &b"# caf\xe9\nmine\n"[..]), (b"\xff\xfem\0\n\0", b"m\n")] {
+        let sandbox = Sandbox::new();
+        sandbox.write("out/.gitignore", lines);
+        sandbox.sh("git init -q; chmod 644 out/.gitignore; pki issue ca top --key-type p256 -o out").ok();
+        assert_eq!(secrets(&sandbox, "out"), [""; 0]);
+        assert!(sandbox.snapshot("out")[".gitignore"].starts_with(expected));
+        sandbox.run("stat", "-c %a out/.gitignore").says("644");
+    }
+}
+
+#[test]
+fn a_single_file_has_nothing_beside_it() {
+    let sandbox = Sandbox::with_cluster();
+    assert_eq!(sandbox.sh("pki export kubeconfig c -o out/config; ls -A out").ok().stdout, "config\n");
+    sandbox.sh("git init -q; pki export secrets c -o out/config").ok();
+    assert_eq!(staged(&sandbox, "out"), ["out/config"]);
+}
