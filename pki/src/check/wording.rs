@@ -2,7 +2,10 @@
 
 use super::{Checker, Code, Finding, Severity};
 use crate::text;
-use crate::x509::{Certificate, Fault, KeyKind, Name};
+use crate::x509::{Breach, Certificate, Fault, KeyKind, Name};
+
+const GO_GIVES_UP: &str = "more possible issuers than the 100 that Go tries";
+const FEWER_CAS: &str = "give Go programs only the CAs that this chain needs";
 
 pub(super) fn named(certificate: &Certificate) -> String {
     format!("\"{}\"", certificate.subject())
@@ -28,6 +31,18 @@ pub(super) fn fault(path: &[Certificate], depth: usize, fault: &Fault) -> Findin
             "is self-signed and not a trusted root",
             format!("SHA-256 {}", certificate.fingerprint()),
         ),
+        Fault::ReissuedRoot(root) => finding(
+            Code::WrongRoot,
+            "has a trusted root's name and key, but Go trusts it only if it is that very certificate",
+            format!("SHA-256 {} for the root's {}", certificate.fingerprint(), root.fingerprint()),
+        )
+        .next("pass this certificate with --root too; what it signed is already trusted"),
+        Fault::Distrusted => finding(
+            Code::WrongUsage,
+            "is not trusted for this use by the file that holds it",
+            format!("a TRUSTED CERTIFICATE for: {}", text::list(certificate.trusted_for().unwrap_or_default())),
+        )
+        .next("use another root, or drop the settings with `openssl x509 -in FILE -out NEW_FILE`"),
         Fault::IssuerKeyDiffers(other) => finding(
             Code::IssuerKeyDiffers,
             &format!("was not signed by the \"{issuer}\" at hand"),
@@ -52,11 +67,14 @@ pub(super) fn fault(path: &[Certificate], depth: usize, fault: &Fault) -> Findin
             "has too many CAs below it",
             format!("{} below a path length of {limit}", depth - 1),
         ),
-        Fault::NameConstraints => finding(
-            Code::NameConstraints,
-            "has a name that a CA above it does not permit",
-            text::list(certificate.names()),
-        ),
+        Fault::NameConstraints { names, ca, breach } => {
+            let problem = match breach {
+                Breach::NotPermitted => format!("has a name that {} does not permit", named(ca)),
+                Breach::Excluded => format!("has a name that {} excludes", named(ca)),
+                Breach::Incomparable => format!("has a name that Go cannot hold to the constraints of {}", named(ca)),
+            };
+            finding(Code::NameConstraints, &problem, text::list(names))
+        }
         Fault::Policy => finding(
             Code::Policy,
             "breaks the policy constraints of its chain",
@@ -65,10 +83,18 @@ pub(super) fn fault(path: &[Certificate], depth: usize, fault: &Fault) -> Findin
         Fault::BrokenHash(hash) => {
             finding(Code::WeakSignature, &format!("is signed with {hash}, which Go refuses"), (*hash).to_owned())
         }
-        Fault::Refused(reason) => finding(Code::RefusedByGo, "is refused by Go", reason.clone()),
+        Fault::Refused(reason) => finding(Code::RefusedByGo, "is refused by Go", reason.to_string()),
+        Fault::TooManyIssuers => finding(Code::RefusedByGo, "is refused by Go", GO_GIVES_UP.to_owned()).next(FEWER_CAS),
+        Fault::DependsOnOrder => finding(
+            Code::RefusedByGo,
+            "may be refused by Go, depending on the order of the CAs",
+            GO_GIVES_UP.to_owned(),
+        )
+        .next(FEWER_CAS)
+        .severity(Severity::Warning),
         Fault::Revoked(since) => finding(Code::Revoked, "is revoked", format!("revoked at {since}")),
         Fault::RevocationUnknown(reason) => {
-            finding(Code::RevocationUnknown, "could not be checked for revocation", reason.clone())
+            finding(Code::RevocationUnknown, "could not be checked for revocation", reason.to_string())
         }
         // As with `openssl verify -crl_check`, a CRL is demanded for the leaf alone.
         Fault::NoRevocationList => {
@@ -79,7 +105,11 @@ pub(super) fn fault(path: &[Certificate], depth: usize, fault: &Fault) -> Findin
             );
             if depth == 0 { finding } else { finding.severity(Severity::Warning) }
         }
-        Fault::Undecided(feature) => finding(Code::Unsupported, "cannot be judged", feature.clone()),
+        Fault::UnsupportedKey => finding(
+            Code::Unsupported,
+            "cannot be judged",
+            "a key that is not RSA, P-256, P-384, P-521 or Ed25519".to_owned(),
+        ),
     }
 }
 

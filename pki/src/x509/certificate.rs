@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use ring::digest;
-use x509_parser::oid_registry::OID_KEY_TYPE_EC_PUBLIC_KEY;
-use x509_parser::prelude::{ASN1Time, FromDer, X509Certificate};
+use x509_parser::nom::Parser;
+use x509_parser::prelude::{ASN1Time, X509CertificateParser};
 
 use super::extensions::Extensions;
 use super::signature::Signed;
-use super::{Algorithm, KeyKind, Name, PublicKey, Subject};
+use super::{Algorithm, Name, PublicKey, Subject, refusal};
 use crate::{Error, Result};
 
 /// An end of a TLS connection.
@@ -47,28 +47,24 @@ struct Fields {
     public_key: PublicKey,
     has_extensions_version: bool,
     extensions: Extensions,
+    trusted_for: Option<Vec<Purpose>>,
 }
 
 impl Certificate {
     /// Parses one DER certificate.
     pub fn from_der(der: &[u8]) -> Result<Self> {
-        let parsed = match X509Certificate::from_der(der) {
-            Ok(([], parsed)) => parsed,
-            _ => return Err(Error::new("the certificate's encoding is damaged")),
+        Self::with_trust_settings(der, None)
+    }
+
+    /// As [`Self::from_der`], for a certificate whose file trusts it for these purposes only.
+    pub(super) fn with_trust_settings(der: &[u8], trusted_for: Option<Vec<Purpose>>) -> Result<Self> {
+        let Ok(([], parsed)) = X509CertificateParser::new().with_deep_parse_extensions(false).parse(der) else {
+            return Err(Error::new("the certificate's encoding is damaged"));
         };
-        let mut extensions = Extensions::read(parsed.extensions())?;
-        if parsed.raw_serial().first().is_some_and(|byte| byte & 0x80 != 0) {
-            extensions.refusal = Some("a negative serial number".to_owned());
-        }
-        if parsed.signature_algorithm != parsed.tbs_certificate.signature {
-            extensions.refusal = Some("two different signature algorithms".to_owned());
-        }
-        let public_key = PublicKey::from_info(parsed.public_key())?;
-        let key_algorithm = &parsed.public_key().algorithm;
-        let is_p224 = key_algorithm.parameters.as_ref().is_some_and(|curve| curve.data == [0x2b, 0x81, 4, 0, 0x21]);
-        if key_algorithm.algorithm == OID_KEY_TYPE_EC_PUBLIC_KEY && public_key.kind() == KeyKind::Other && !is_p224 {
-            extensions.refusal = Some("a key on a curve that Go does not know by name".to_owned());
-        }
+        // Go does not look for extensions in an older version.
+        let has_extensions_version = parsed.version().0 >= 2;
+        let mut extensions = Extensions::read(if has_extensions_version { parsed.extensions() } else { &[] })?;
+        extensions.refusals.extend(refusal::check_encoding(der).err());
         Ok(Self(Arc::new(Fields {
             der: der.to_vec(),
             signed: Signed::new(
@@ -81,9 +77,10 @@ impl Certificate {
             issuer: Subject(parsed.issuer().as_raw().to_vec()),
             not_before: moment(parsed.validity().not_before),
             not_after: moment(parsed.validity().not_after),
-            public_key,
-            has_extensions_version: parsed.version().0 >= 2,
+            public_key: PublicKey::from_info(parsed.public_key())?,
+            has_extensions_version,
             extensions,
+            trusted_for,
         })))
     }
 
@@ -183,6 +180,15 @@ impl Certificate {
         }
     }
 
+    /// The purposes for which its file trusts it as a root, or `None` when the file sets no limit.
+    pub(crate) fn trusted_for(&self) -> Option<&[Purpose]> {
+        self.0.trusted_for.as_deref()
+    }
+
+    pub(super) fn is_self_issued(&self) -> bool {
+        self.subject() == self.issuer()
+    }
+
     pub(super) fn serial(&self) -> &[u8] {
         &self.0.serial
     }
@@ -194,7 +200,7 @@ impl Certificate {
 
 impl PartialEq for Certificate {
     fn eq(&self, other: &Self) -> bool {
-        self.der() == other.der()
+        Arc::ptr_eq(&self.0, &other.0) || self.der() == other.der()
     }
 }
 

@@ -2,20 +2,25 @@
 
 mod certificate;
 mod chain;
+mod der;
 mod extensions;
 mod import;
 mod key;
 mod keygen;
 mod name;
 mod public_key;
+mod refusal;
 mod request;
 mod revocation;
 mod sign;
 mod signature;
+#[cfg(test)]
+mod testing;
 
 pub use certificate::{Certificate, Purpose};
-pub(crate) use chain::{Fault, Pool, Verdict, VerifyOptions, links_up};
-pub use chain::{Trust, as_tree, chain_ends};
+pub use chain::{Fault, Trust, as_tree, chain_ends};
+pub(crate) use chain::{Pool, Verdict, VerifyOptions, links_up};
+pub use extensions::Breach;
 pub(crate) use import::holds_material;
 pub use import::{Bundle, Password, no_password};
 pub use key::PrivateKey;
@@ -23,8 +28,9 @@ pub(crate) use keygen::generate_keys;
 pub use keygen::{KeyType, Progress};
 pub use name::{Name, Subject};
 pub use public_key::{KeyKind, PublicKey};
+pub use refusal::Refusal;
 pub(crate) use request::{read_request, write_ca_request};
-pub use revocation::RevocationList;
+pub use revocation::{Doubt, RevocationList};
 pub use sign::Authority;
 pub(crate) use sign::{Template, Validity};
 pub(crate) use signature::{Algorithm, Hash};

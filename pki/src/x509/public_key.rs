@@ -1,11 +1,16 @@
 //! Public keys, and what kind each is.
 
 use std::fmt;
+use std::sync::OnceLock;
 
+use openssl::bn::BigNumContext;
+use openssl::ec::{EcGroup, EcPoint};
+use openssl::nid::Nid;
 use x509_parser::oid_registry as oids;
 use x509_parser::prelude::FromDer;
 use x509_parser::x509::SubjectPublicKeyInfo;
 
+use super::der::{Der, INTEGER, SEQUENCE};
 use crate::{Error, Result, limits};
 
 /// The algorithm and size of a key.
@@ -73,6 +78,38 @@ impl PublicKey {
     /// The algorithm and size.
     pub fn kind(&self) -> KeyKind {
         self.kind
+    }
+
+    /// Whether it is a point that does not lie on its curve.
+    pub(super) fn is_off_its_curve(&self) -> bool {
+        static GROUPS: [OnceLock<Option<EcGroup>>; 3] = [const { OnceLock::new() }; 3];
+        let (group, name) = match self.kind {
+            KeyKind::P256 => (&GROUPS[0], Nid::X9_62_PRIME256V1),
+            KeyKind::P384 => (&GROUPS[1], Nid::SECP384R1),
+            KeyKind::P521 => (&GROUPS[2], Nid::SECP521R1),
+            _ => return false,
+        };
+        let group = group.get_or_init(|| EcGroup::from_curve_name(name).ok()).as_ref();
+        let point = |group: &EcGroup| EcPoint::from_bytes(group, &self.bits, &mut *BigNumContext::new()?);
+        group.is_none_or(|group| point(group).is_err())
+    }
+
+    /// Whether Go checks signatures with it. Of the other kinds, it does so only with P-224.
+    pub(super) fn can_sign_for_go(&self) -> bool {
+        const P224: &[u8] = &[0x2b, 0x81, 4, 0, 33];
+        let exponent = || {
+            let mut numbers = Der(&self.bits).field(SEQUENCE)?;
+            numbers.any().and(numbers.integer(INTEGER))
+        };
+        let curve = || {
+            let mut algorithm = Der(&self.info).field(SEQUENCE)?.field(SEQUENCE)?;
+            algorithm.oid().and(algorithm.oid())
+        };
+        match self.kind {
+            KeyKind::Rsa(bits) => bits >= 1024 && exponent().is_some_and(|e| e % 2 == 1 && (3..1 << 31).contains(&e)),
+            KeyKind::Other => curve() == Some(P224),
+            _ => true,
+        }
     }
 
     /// A key identifier by method 1 of RFC 7093.

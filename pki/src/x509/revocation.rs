@@ -1,14 +1,18 @@
 //! Certificate revocation lists.
+//!
+//! A list can have millions of entries. They stay as they are encoded, behind an index of eight bytes for each.
 
-use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
-use x509_parser::prelude::{CertificateRevocationList, FromDer, ReasonCode};
+use x509_parser::prelude::{ASN1Time, AlgorithmIdentifier, FromDer};
 
 use super::certificate::moment;
+use super::der::{self, Der, INTEGER, SEQUENCE, constructed};
 use super::signature::Signed;
-use super::{Certificate, PublicKey, Subject};
+use super::{Certificate, PublicKey, Subject, extensions};
 use crate::{Error, Result};
 
 /// A CRL. Clones share their data.
@@ -19,46 +23,52 @@ pub struct RevocationList(Arc<Fields>);
 struct Fields {
     issuer: Subject,
     signed: Signed,
-    /// The key that was seen to have signed it, so that a long list is hashed once.
-    signer: OnceLock<PublicKey>,
+    /// Each key that was tried, and whether it made the signature, so that a long list is hashed once for each.
+    signers: Mutex<Vec<(PublicKey, bool)>>,
+    this_update: Timestamp,
     next_update: Option<Timestamp>,
     /// A delta or partitioned list: absence from it proves nothing.
     is_partial: bool,
-    revoked: HashMap<Vec<u8>, Timestamp>,
+    /// For each entry, a hash of its serial number and where it starts in the signed bytes. Sorted.
+    index: Vec<(u32, u32)>,
 }
 
-pub(super) enum Status {
-    Good,
-    Revoked(Timestamp),
-    Unknown(String),
-    /// No list names the certificate's issuer.
-    NotCovered,
+/// Why a CRL cannot clear a certificate that it does not list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Doubt {
+    /// It has been out of date since this moment.
+    OutOfDate(Timestamp),
+    /// It is valid only from this moment.
+    NotYetValid(Timestamp),
+    /// It is a delta or partitioned list.
+    Partial,
+    /// The key usage of the certificate's issuer does not allow it to sign CRLs.
+    IssuerMayNotSign,
+    /// Another key signed it than that of the certificate's issuer.
+    OtherSigner,
 }
 
-impl RevocationList {
-    pub(super) fn from_der(der: &[u8]) -> Result<Self> {
-        let (_, list) =
-            CertificateRevocationList::from_der(der).map_err(|_| Error::new("the CRL's encoding is damaged"))?;
-        let revoked = list
-            .iter_revoked_certificates()
-            .filter(|entry| entry.reason_code().is_none_or(|(_, reason)| reason != ReasonCode::RemoveFromCRL))
-            .map(|entry| (entry.raw_serial().to_vec(), moment(entry.revocation_date)));
-        Ok(Self(Arc::new(Fields {
-            issuer: Subject(list.issuer().as_raw().to_vec()),
-            signed: Signed::new(&list.signature_algorithm, list.tbs_cert_list.as_ref(), &list.signature_value.data),
-            signer: OnceLock::new(),
-            next_update: list.next_update().map(moment),
-            is_partial: list.extensions().iter().any(|extension| extension.critical),
-            revoked: revoked.collect(),
-        })))
-    }
-
-    fn is_signed_by(&self, key: &PublicKey) -> bool {
-        match self.0.signer.get() {
-            Some(signer) => signer == key,
-            None => self.0.signed.is_by(key) && self.0.signer.get_or_init(|| key.clone()) == key,
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OutOfDate(since) => write!(f, "the CRL has been out of date since {since}"),
+            Self::NotYetValid(from) => write!(f, "the CRL is not valid until {from}"),
+            Self::Partial => f.write_str("the CRL is a delta or partitioned one, which is not supported"),
+            Self::IssuerMayNotSign => f.write_str("the key usage of the CRL's issuer lacks cRLSign"),
+            Self::OtherSigner => f.write_str("the CRL is not signed by its issuer's key"),
         }
     }
+}
+
+/// In the order in which one list's answer overrules another's.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Status {
+    Revoked(Timestamp),
+    Good,
+    Unknown(Doubt),
+    /// No list names the certificate's issuer.
+    NotCovered,
 }
 
 /// What `lists` say about a certificate.
@@ -68,23 +78,100 @@ pub(super) fn status(
     issuer: &Certificate,
     at: Timestamp,
 ) -> Status {
-    let mut status = Status::NotCovered;
-    for list in lists.iter().filter(|list| list.0.issuer == *issuer.subject()) {
-        let doubt = if !list.is_signed_by(issuer.public_key()) {
-            Some("the CRL is not signed by its issuer's key".to_owned())
-        } else if let Some(since) = list.0.revoked.get(certificate.serial()).filter(|since| **since <= at) {
-            return Status::Revoked(*since);
-        } else if list.0.is_partial {
-            Some("the CRL is a delta or partitioned one, which is not supported".to_owned())
+    let relevant = lists.iter().filter(|list| list.0.issuer == *issuer.subject());
+    relevant.map(|list| list.status(certificate, issuer, at)).min().unwrap_or(Status::NotCovered)
+}
+
+impl RevocationList {
+    pub(super) fn from_der(der: &[u8]) -> Result<Self> {
+        read(der).map(|fields| Self(Arc::new(fields))).ok_or_else(|| Error::new("the CRL's encoding is damaged"))
+    }
+
+    fn status(&self, certificate: &Certificate, issuer: &Certificate, at: Timestamp) -> Status {
+        if !self.is_signed_by(issuer.public_key()) {
+            Status::Unknown(Doubt::OtherSigner)
+        } else if let Some(since) = self.revocation_date(certificate.serial()) {
+            // Whatever the date: programs that read a CRL refuse every serial number on it.
+            Status::Revoked(since)
+        } else if issuer.extensions().key_usage_forbids_crls {
+            Status::Unknown(Doubt::IssuerMayNotSign)
+        } else if self.0.is_partial {
+            Status::Unknown(Doubt::Partial)
+        } else if at < self.0.this_update {
+            Status::Unknown(Doubt::NotYetValid(self.0.this_update))
         } else {
-            list.0
+            self.0
                 .next_update
                 .filter(|next| *next < at)
-                .map(|next| format!("the CRL has been out of date since {next}"))
-        };
-        if !matches!(status, Status::Good) {
-            status = doubt.map_or(Status::Good, Status::Unknown);
+                .map_or(Status::Good, |next| Status::Unknown(Doubt::OutOfDate(next)))
         }
     }
-    status
+
+    fn is_signed_by(&self, key: &PublicKey) -> bool {
+        let mut signers = self.0.signers.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, has_signed)) = signers.iter().find(|(tried, _)| tried == key) {
+            return *has_signed;
+        }
+        let has_signed = self.0.signed.is_by(key);
+        signers.push((key.clone(), has_signed));
+        has_signed
+    }
+
+    fn revocation_date(&self, serial: &[u8]) -> Option<Timestamp> {
+        let wanted = hash(serial);
+        let first = self.0.index.partition_point(|(hash, _)| *hash < wanted);
+        self.0.index[first..].iter().take_while(|(hash, _)| *hash == wanted).find_map(|(_, start)| {
+            let mut entry = Der(&self.0.signed.message[*start as usize..]).field(SEQUENCE)?;
+            if entry.field(INTEGER)?.0 != serial {
+                return None;
+            }
+            // An entry counts even if the rest of it cannot be read.
+            let since = date(&mut entry).unwrap_or(self.0.this_update);
+            (is_lifted(entry) != Some(true)).then_some(since)
+        })
+    }
+}
+
+/// Follows RFC 5280, section 5.1.
+fn read(der: &[u8]) -> Option<Fields> {
+    let mut outer = Der(der).field(SEQUENCE)?;
+    let message = outer.whole()?;
+    let (_, algorithm) = AlgorithmIdentifier::from_der(outer.whole()?).ok()?;
+    let (signature, _) = outer.bits()?;
+    let mut fields = Der(message).field(SEQUENCE)?;
+    let (_version, _inner_algorithm) = (fields.optional(INTEGER)?, fields.field(SEQUENCE)?);
+    let issuer = Subject(fields.whole()?.to_vec());
+    let this_update = date(&mut fields)?;
+    let has_next_update = fields.is_next(der::UTC_TIME) || fields.is_next(der::GENERALIZED_TIME);
+    let next_update = if has_next_update { Some(date(&mut fields)?) } else { None };
+    let entries = fields.optional(SEQUENCE)?;
+    let entries_end = message.len() - fields.0.len();
+    let mut index = entries.each(|rest| {
+        let start = u32::try_from(entries_end - rest.0.len()).ok()?;
+        Some((hash(rest.field(SEQUENCE)?.field(INTEGER)?.0), start))
+    })?;
+    index.sort_unstable();
+    let extensions = fields.optional(constructed(0))?.optional(SEQUENCE)?.each(extensions::next)?;
+    let is_partial = extensions.iter().any(|(_, is_critical, _)| *is_critical);
+    fields.is_empty().then(|| {
+        let signed = Signed::new(&algorithm, message, signature);
+        Fields { issuer, signed, signers: Mutex::default(), this_update, next_update, is_partial, index }
+    })
+}
+
+fn date(fields: &mut Der<'_>) -> Option<Timestamp> {
+    ASN1Time::from_der(fields.whole()?).ok().map(|(_, time)| moment(time))
+}
+
+/// Whether an entry's extensions give the reason `removeFromCRL`, by which a delta list ends a hold.
+fn is_lifted(mut entry: Der<'_>) -> Option<bool> {
+    const REASON: &[u8] = &[0x55, 0x1d, 21];
+    const REMOVE_FROM_CRL: i64 = 8;
+    let all = entry.optional(SEQUENCE)?.each(extensions::next)?;
+    let (_, _, mut reason) = all.into_iter().find(|(oid, ..)| *oid == REASON)?;
+    Some(reason.integer(der::ENUMERATED)? == REMOVE_FROM_CRL)
+}
+
+fn hash(serial: &[u8]) -> u32 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(serial) as u32
 }

@@ -49,6 +49,9 @@ impl Algorithm {
         if identifier.algorithm == x509_parser::oid_registry::OID_PKCS1_RSASSAPSS {
             return pss_hash(identifier).map_or(Self::Other, Self::RsaPss);
         }
+        if identifier.algorithm == x509_parser::oid_registry::OID_SIG_ED25519 && identifier.parameters.is_some() {
+            return Self::Other;
+        }
         let arcs: Vec<u64> = identifier.algorithm.iter().into_iter().flatten().collect();
         OIDS.iter().find(|(_, oid)| *oid == arcs).map_or(Self::Other, |(algorithm, _)| *algorithm)
     }
@@ -78,9 +81,11 @@ impl Algorithm {
 
 /// Go takes RSA-PSS only with one SHA-2 hash throughout and a salt as long as that hash.
 fn pss_hash(identifier: &AlgorithmIdentifier<'_>) -> Option<Hash> {
+    const MGF1: &str = "1.2.840.113549.1.1.8";
     let parameters = RsaSsaPssParams::try_from(identifier.parameters.as_ref()?).ok()?;
     let hash = parameters.hash_algorithm_oid();
-    if parameters.mask_gen_algorithm().ok()?.hash != *hash {
+    let mask = parameters.mask_gen_algorithm().ok()?;
+    if mask.hash != *hash || mask.mgf.to_id_string() != MGF1 || parameters.trailer_field() != 1 {
         return None;
     }
     match (hash.to_id_string().as_str(), parameters.salt_length()) {
@@ -106,12 +111,13 @@ impl Hash {
 impl PublicKey {
     /// Whether this key made `signature`. Whether the algorithm is still acceptable is a separate question.
     pub(crate) fn verifies(&self, algorithm: Algorithm, message: &[u8], signature: &[u8]) -> bool {
-        if let Some(scheme) = ring_scheme(self.kind, algorithm) {
+        let is_compressed = matches!(algorithm, Algorithm::Ecdsa(_)) && self.bits.first() != Some(&4);
+        if let Some(scheme) = ring_scheme(self.kind, algorithm).filter(|_| !is_compressed) {
             return UnparsedPublicKey::new(scheme, &self.bits).verify(message, signature).is_ok();
         }
         let hash = match (self.kind, algorithm) {
-            (KeyKind::Rsa(_), Algorithm::Rsa(hash) | Algorithm::RsaPss(hash))
-            | (KeyKind::P256 | KeyKind::P384 | KeyKind::P521, Algorithm::Ecdsa(hash)) => hash,
+            (KeyKind::Rsa(_) | KeyKind::Other, Algorithm::Rsa(hash) | Algorithm::RsaPss(hash))
+            | (KeyKind::P256 | KeyKind::P384 | KeyKind::P521 | KeyKind::Other, Algorithm::Ecdsa(hash)) => hash,
             _ => return false,
         };
         let with_openssl = || {
@@ -150,7 +156,7 @@ fn ring_scheme(kind: KeyKind, algorithm: Algorithm) -> Option<&'static dyn Verif
 #[derive(Debug)]
 pub(super) struct Signed {
     pub(super) algorithm: Algorithm,
-    message: Vec<u8>,
+    pub(super) message: Vec<u8>,
     signature: Vec<u8>,
 }
 

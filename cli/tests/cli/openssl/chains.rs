@@ -61,7 +61,8 @@ fn what_an_issuer_may_not_do() {
         ("inter", "basicConstraints=CA:TRUE\nnameConstraints=excluded;IP:127.0.0.0/255.0.0.0", 1, "name-constraints"),
         ("inter", "basicConstraints=CA:TRUE\npolicyConstraints=requireExplicitPolicy:0", 1, "policy"),
         ("inter", "basicConstraints=CA:TRUE\n1.2.3.4=critical,ASN1:NULL", 1, "refused-by-go"),
-        ("inter", "basicConstraints=CA:TRUE\nnameConstraints=permitted;dirName:dn\n[dn]\nO=corp", 2, "unsupported"),
+        ("inter", "basicConstraints=CA:TRUE\n1.3.6.1.5.5.7.1.1=DER:04:02:01:02", 1, "refused-by-go"),
+        ("inter", "basicConstraints=CA:TRUE\n2.5.29.30=DER:30:00", 1, "refused-by-go"),
     ] {
         let sandbox = three_levels();
         make(name, "root", extensions).sign(&sandbox);
@@ -79,24 +80,33 @@ fn constraints_hold_for_every_leaf_of_a_run() {
 }
 
 #[test]
-fn where_go_and_openssl_differ_there_is_no_wrong_verdict() {
+fn where_go_and_openssl_differ_the_verdict_is_gos() {
     let sandbox = three_levels();
-    for (constraint, name, exit, code) in [
-        ("excluded;DNS:bank.corp.test", "DNS:*.corp.test", 1, "name-constraints"),
-        ("excluded;email:corp.test", "email:a@eu.corp.test", 2, "unsupported"),
-        ("permitted;URI:corp.test", "URI:https://eu.corp.test/a", 2, "unsupported"),
+    for (constraint, leaf, code) in [
+        ("excluded;DNS:bank.corp.test", "subjectAltName=DNS:*.corp.test", Some("name-constraints")),
+        ("excluded;email:corp.test", "subjectAltName=email:a@eu.corp.test", Some("name-constraints")),
+        ("permitted;IP:192.0.2.0/255.255.255.0", "subjectAltName=IP:192.0.3.1", Some("name-constraints")),
+        ("permitted;IP:192.0.2.0/255.255.255.0", "subjectAltName=DNS:a..test", Some("name-constraints")),
+        ("permitted;URI:corp.test", "subjectAltName=URI:https://eu.corp.test/a", None),
+        ("permitted;dirName:dn\n[dn]\nO=corp", SERVER, None),
+        // Only the subject has a host name.
+        ("permitted;DNS:corp.test", "subjectAltName=IP:192.0.2.1", None),
+        // An empty list of usages.
+        ("permitted;DNS:corp.test", "2.5.29.37=DER:30:00", None),
+        // A key identifier that is not the issuer's.
+        ("permitted;DNS:corp.test", "authorityKeyIdentifier=none\n2.5.29.35=DER:30:06:80:04:01:02:03:04", None),
     ] {
         make("inter", "root", &format!("{CA}nameConstraints={constraint}")).sign(&sandbox);
-        make("leaf", "inter", &format!("subjectAltName={name}")).sign(&sandbox);
-        sandbox.expect(CHAIN, exit, &[code]);
+        Make { subject: "/CN=a.example.com", ..make("leaf", "inter", leaf) }.sign(&sandbox);
+        let command = "--root root.crt --intermediate inter.crt leaf.crt --purpose server";
+        sandbox.expect(command, code.map_or(0, |_| 1), code.as_slice());
     }
-    // A root that signs its successor of the same name. Go accepts it either way.
-    for (extensions, exit, codes) in
-        [(CA, 0, &[][..]), ("basicConstraints=CA:TRUE\nauthorityKeyIdentifier=none", 2, &["unsupported"])]
-    {
-        Make { subject: "/CN=root", ..make("inter", "root", extensions) }.sign(&sandbox);
-        make("leaf", "inter", if exit == 0 { SERVER } else { "authorityKeyIdentifier=none" }).sign(&sandbox);
-        sandbox.expect("--root root.crt leaf.crt --intermediate inter.crt", exit, codes);
+    // A root that signs its successor of the same name, with key identifiers and without.
+    let unmarked = "authorityKeyIdentifier=none\nsubjectKeyIdentifier=none";
+    for (ca, leaf) in [(CA, SERVER), (&format!("basicConstraints=CA:TRUE\n{unmarked}"), unmarked)] {
+        Make { subject: "/CN=root", ..make("inter", "root", ca) }.sign(&sandbox);
+        make("leaf", "inter", leaf).sign(&sandbox);
+        sandbox.expect("--root root.crt leaf.crt --intermediate inter.crt", 0, &[]);
     }
 }
 
@@ -169,17 +179,25 @@ fn revocation() {
     with("--crl root.crl", 2, &["revocation-unknown"]);
     with("--crl forged.crl --crl root.crl", 2, &["revocation-unknown"]);
     with(&format!("--crl clean.crl --crl root.crl {}", in_days(31)), 2, &["revocation-unknown"]).says("out of date");
+    ca("inter", "-gencrl -crl_lastupdate 20900101000000Z -crl_nextupdate 20910101000000Z -out listed-later.crl");
+    with("--crl listed-later.crl --crl root.crl", 1, &["revoked"]);
+    sandbox.sh(r"sed -i -E 's/^(R\t[0-9]+Z\t)[0-9]+Z/\1490101000000Z/' index").ok();
+    ca("inter", "-gencrl -out ahead.crl");
+    with("--crl ahead.crl --crl root.crl", 1, &["revoked"]).says("2049");
+    sandbox.write("index", "");
+    ca("inter", "-gencrl -crl_lastupdate 20900101000000Z -crl_nextupdate 20910101000000Z -out early.crl");
+    with("--crl early.crl --crl root.crl", 2, &["revocation-unknown"]).says("not valid until 2090");
+    with("--crl early.crl --crl clean.crl --crl root.crl", 0, &[]);
 }
 
 #[test]
-fn path_building_has_limits() {
+fn a_fleets_roots_may_share_one_name() {
     let sandbox = Sandbox::new();
-    make("c0", "c0", CA).sign(&sandbox);
-    (1..=16).for_each(|level| make(&format!("c{level}"), &format!("c{}", level - 1), CA).sign(&sandbox));
-    sandbox.sh("cat c*.crt >long.pem; for n in $(seq 101); do pki issue ca c0 --key-type p256 -o many/$n; done").ok();
-    sandbox.expect("--root c1.crt c16.crt --intermediate long.pem", 0, &[]);
-    sandbox.expect("--root c0.crt long.pem", 2, &["unsupported"]).says("limit of 16");
-    sandbox.expect("--root c16.crt c1.crt --intermediate many", 2, &["unsupported"]).says("limit of 100");
+    sandbox.sh("for n in $(seq 120); do pki issue ca ca --key-type p256 -o fleet/$n; done").ok();
+    make("marked", "fleet/120/ca", SERVER).sign(&sandbox);
+    make("unmarked", "fleet/120/ca", "authorityKeyIdentifier=none").sign(&sandbox);
+    sandbox.expect("--root fleet marked.crt", 0, &[]);
+    sandbox.expect("--root fleet unmarked.crt", 0, &["refused-by-go"]).says("depending on the order");
 }
 
 #[test]

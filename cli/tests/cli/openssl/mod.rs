@@ -3,6 +3,7 @@
 mod chains;
 mod endpoints;
 mod formats;
+mod go_peer;
 mod issued;
 mod own_ca;
 

@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 
-use crate::x509::{Certificate, Purpose};
+use crate::x509::{Breach, Certificate, Doubt, Name, Purpose, Refusal};
 
 /// The best path that was found, and everything that is wrong with it.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Verdict {
     /// The leaf first.
     pub(crate) path: Vec<Certificate>,
@@ -15,29 +15,66 @@ pub(crate) struct Verdict {
     pub(crate) faults: Vec<(usize, Fault)>,
 }
 
-#[derive(Debug, PartialEq)]
-pub(crate) enum Fault {
+impl Verdict {
+    /// How many of the faults are more than a warning.
+    pub(super) fn failures(&self) -> usize {
+        let is_warning =
+            |fault: &&(usize, Fault)| matches!(fault, (_, Fault::DependsOnOrder) | (1.., Fault::NoRevocationList));
+        self.faults.iter().filter(|fault| !is_warning(fault)).count()
+    }
+}
+
+/// What is wrong with one certificate of a path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fault {
     /// Nothing at hand has the issuer's name.
     IssuerMissing,
     /// It is self-signed and not among the roots.
     UntrustedRoot,
-    /// A certificate with the issuer's name is there, but its key did not make the signature.
+    /// It has the name and key of this root without being it. Go takes such a link for a loop.
+    ReissuedRoot(Certificate),
+    /// It is a root whose trust settings, in a `TRUSTED CERTIFICATE`, rule out this use.
+    Distrusted,
+    /// This certificate has the issuer's name, but its key did not make the signature.
     IssuerKeyDiffers(Certificate),
-    /// This certificate made the signature, but its subject is not byte for byte the issuer's name.
+    /// This certificate's subject reads like the issuer's name, but is not the same byte for byte.
     IssuerNameEncoding(Certificate),
+    /// Its last day has passed.
     Expired,
+    /// Its first day is still ahead.
     NotYetValid,
+    /// Its extended key usage lacks this purpose.
     Usage(Purpose),
+    /// It signed a certificate and may not, for this reason.
     NotCa(&'static str),
+    /// More CAs stand below it than this limit of its own allows.
     PathLength(u32),
-    NameConstraints,
+    /// Some of its alternative names break the constraints of a CA above it.
+    NameConstraints {
+        /// Those names.
+        names: Vec<Name>,
+        /// The CA that sets the constraints.
+        ca: Certificate,
+        /// How the names break them.
+        breach: Breach,
+    },
+    /// The path demands a certificate policy and has none that holds throughout, or maps `anyPolicy`.
     Policy,
+    /// It is signed with this hash, which Go refuses.
     BrokenHash(&'static str),
     /// Go refuses the certificate for having this.
-    Refused(String),
+    Refused(Refusal),
+    /// Go gives up after 100 possible issuers, before it comes to a path.
+    TooManyIssuers,
+    /// A warning: the path is sound, but Go may give up before it comes to it, in some orders of the CAs.
+    DependsOnOrder,
+    /// Its issuer's CRL lists it, with this date.
     Revoked(Timestamp),
-    RevocationUnknown(String),
+    /// There are CRLs in its issuer's name, but none can clear it.
+    RevocationUnknown(Doubt),
+    /// No CRL names its issuer. For a CA this is a warning.
     NoRevocationList,
-    /// Go's verdict cannot be told because of this feature or limit.
-    Undecided(String),
+    /// Its key is of a kind that Go's TLS cannot use, and that is not judged here.
+    UnsupportedKey,
 }

@@ -1,228 +1,203 @@
-//! Path building and validation by OpenSSL.
+//! Path building: depth first, roots before intermediates and by key identifier, as Go does it.
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::HashSet;
+use std::ops::ControlFlow;
 
-use openssl::error::ErrorStack;
-use openssl::stack::Stack;
-use openssl::x509::store::X509StoreBuilder;
-use openssl::x509::verify::X509VerifyFlags;
-use openssl::x509::{X509, X509StoreContext, X509VerifyResult};
+use super::pool::{self, Hint};
+use super::{Fault, Pool, Trust, Verdict, VerifyOptions, dead_end, rules};
+use crate::x509::{Algorithm, Certificate, Subject};
 
-use super::{Fault, Pool, Verdict, VerifyOptions, constraints, policy, rules};
-use crate::limits;
-use crate::x509::{Algorithm, Certificate};
-
-/// Values of `X509_V_ERR_*`, from OpenSSL's x509_vfy.h.
-mod code {
-    pub(super) const SIGNATURE_FAILURE: i32 = 7;
-    pub(super) const NO_TRUSTED_ISSUER: [i32; 5] = [2, 18, 19, 20, 21];
-    pub(super) const NAME_CONSTRAINTS: [i32; 2] = [47, 48];
-}
-
-/// A certificate that could be part of a path.
-struct Candidate {
-    certificate: Certificate,
-    for_openssl: X509,
-    is_root: bool,
-}
+/// Go gives up once it has considered this many possible issuers for one leaf.
+const GO_TRIES: usize = 100;
+/// The steps that a search starts with. It also gets one in each round for every CA with a name that it looks up, so
+/// its time is linear in a bundle of any size.
+const STEPS: usize = 20 * GO_TRIES;
+/// Judging a path costs a step for so many of its bytes, since names and policies can be many.
+const BYTES_PER_STEP: usize = 4096;
 
 /// The first path without faults, or else the one that comes closest.
-///
-/// OpenSSL commits to the first issuer that has the right name, where Go tries them all. So after a failure, each
-/// certificate of the path that has a namesake is left out in turn.
-pub(super) fn best_path(leaf: &Certificate, roots: &Pool, untrusted: &[&Pool], options: VerifyOptions<'_>) -> Verdict {
-    let undecided =
-        |reason| Verdict { path: vec![leaf.clone()], anchored: false, faults: vec![(0, Fault::Undecided(reason))] };
-    if roots.contains(leaf) {
-        let path = vec![leaf.clone()];
-        return Verdict { faults: rules::faults(&path, true, options), path, anchored: true };
+pub(super) fn best_path(trust: &Trust, leaf: &Certificate, untrusted: &[&Pool], options: VerifyOptions<'_>) -> Verdict {
+    let mut search = Search {
+        trust,
+        untrusted,
+        options,
+        round: Round::SoundIssuers,
+        path: vec![leaf],
+        names_seen: HashSet::new(),
+        steps_allowed: STEPS,
+        steps_taken: 0,
+        best: None,
+    };
+    let mut outcome = search.extend(Tries::default());
+    if outcome.is_continue() {
+        search.round = Round::AnyIssuer;
+        search.names_seen.clear();
+        outcome = search.extend(Tries::default());
     }
-    let too_much = || undecided(format!("more possible issuers or paths than the limit of {}", limits::PATH_EFFORT));
-    let Some(candidates) = gather(leaf, roots, untrusted) else { return too_much() };
-    let mut best: Option<Verdict> = None;
-    let mut queue = VecDeque::from([BTreeSet::new()]);
-    let mut tried = HashSet::new();
-    while let Some(left_out) = queue.pop_front() {
-        if tried.len() > limits::PATH_EFFORT {
-            return too_much();
-        }
-        let kept: Vec<&Candidate> =
-            (0..).zip(&candidates).filter(|(n, _)| !left_out.contains(n)).map(|(_, c)| c).collect();
-        let Ok((path, result, depth)) = validate(leaf, &kept) else {
-            return undecided("a certificate that OpenSSL cannot load".to_owned());
-        };
-        let mut verdict = judge(&path, result, depth, &kept, options);
-        if verdict.faults.is_empty() {
-            return verdict;
-        }
-        for (index, used) in (0..).zip(&candidates).filter(|(_, used)| path[1..].contains(&used.certificate)) {
-            let namesakes = kept.iter().filter(|other| other.certificate.subject() == used.certificate.subject());
-            let next: BTreeSet<usize> = left_out.iter().copied().chain([index]).collect();
-            if namesakes.count() > 1 && tried.insert(next.clone()) {
-                queue.push_back(next);
-            }
-        }
-        if let Some((_, dead_end @ Fault::IssuerMissing)) = verdict.faults.last_mut() {
-            *dead_end = explain_dead_end(&verdict.path, &kept, roots, untrusted);
-        }
-        if best.as_ref().is_none_or(|best| distance(&verdict) < distance(best)) {
-            best = Some(verdict);
-        }
+    let mut verdict = search.best.unwrap_or_else(|| rules::judge(&[leaf], false, options));
+    if outcome == ControlFlow::Break(Stop::OutOfSteps) && !verdict.anchored {
+        verdict.faults.push((0, Fault::TooManyIssuers));
     }
-    if has_untold_namesakes(leaf, &candidates) {
-        let mut verdict = undecided("two CAs of one name, without key identifiers to tell them apart".to_owned());
-        verdict.faults.extend(rules::faults(&verdict.path, false, options));
-        return verdict;
-    }
-    best.unwrap_or_else(too_much)
+    verdict
 }
 
-/// Whether there may be a path that OpenSSL cannot build. Without an authority key identifier, it takes a CA that a
-/// namesake signed for self-signed, and takes a root for the issuer even when an intermediate of that name is.
-fn has_untold_namesakes(leaf: &Certificate, candidates: &[Candidate]) -> bool {
-    let of =
-        |is_root: bool| candidates.iter().filter(move |known| known.is_root == is_root).map(|known| &known.certificate);
-    let unmarked = || of(false).chain([leaf]).filter(|certificate| !certificate.extensions().names_issuer_key);
-    of(false).filter(|issuer| !issuer.is_self_signed()).any(|issuer| {
-        let is_shadowed =
-            of(true).any(|root| root.subject() == issuer.subject() && root.public_key() != issuer.public_key());
-        issuer.subject() == issuer.issuer() && !issuer.extensions().names_issuer_key
-            || is_shadowed && unmarked().any(|child| child.is_issued_by(issuer))
-    })
+struct Search<'a> {
+    trust: &'a Trust,
+    untrusted: &'a [&'a Pool],
+    options: VerifyOptions<'a>,
+    round: Round,
+    /// From the leaf up to the certificate whose issuer is sought.
+    path: Vec<&'a Certificate>,
+    names_seen: HashSet<&'a Subject>,
+    steps_allowed: usize,
+    steps_taken: usize,
+    best: Option<Verdict>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Round {
+    /// Follows only the issuers that Go follows, so that no number of faulty ones can hide a good path.
+    SoundIssuers,
+    /// Follows faulty issuers too, to tell what is wrong.
+    AnyIssuer,
+}
+
+#[derive(PartialEq)]
+enum Stop {
+    /// No other path can have fewer faults.
+    Settled,
+    OutOfSteps,
+}
+
+/// How many issuers Go considers on its way up a path. The order in which it was given them decides within these bounds.
+#[derive(Clone, Copy, Default)]
+struct Tries {
+    least: usize,
+    most: usize,
+}
+
+impl<'a> Search<'a> {
+    /// Tries each issuer of the path's last certificate, and tells whether one of them led to a root.
+    fn extend(&mut self, below: Tries) -> ControlFlow<Stop, bool> {
+        let child = self.path[self.path.len() - 1];
+        self.allow_for(child.issuer());
+        let (mut passed_over, mut is_dead_end) = (0, true);
+        let mut anchored_by: Option<&Certificate> = None;
+        for (is_root, hint) in [true, false].into_iter().flat_map(|is_root| Hint::ALL.map(|hint| (is_root, hint))) {
+            let candidates = self.candidates(child, is_root, hint);
+            let tries =
+                Tries { least: below.least + passed_over + 1, most: below.most + passed_over + candidates.len() };
+            passed_over += candidates.len();
+            for issuer in candidates {
+                self.spend(1)?;
+                // One key made the signature. Once it is known, the rest of a fleet's namesakes need no check.
+                let is_other_key = anchored_by.is_some_and(|signer| signer.public_key() != issuer.public_key());
+                if is_other_key || !self.may_follow(child, issuer, is_root) {
+                    continue;
+                }
+                is_dead_end = false;
+                self.path.push(issuer);
+                let reached_root =
+                    if is_root { self.reach_root(tries).map_continue(|()| true) } else { self.climb(tries) };
+                self.path.pop();
+                if reached_root? {
+                    anchored_by = Some(issuer);
+                }
+            }
+        }
+        if is_dead_end && self.round == Round::AnyIssuer {
+            let fault = dead_end::explain(&self.path, &self.trust.roots, self.untrusted);
+            self.end_short(self.path.len() - 1, fault)?;
+        }
+        ControlFlow::Continue(anchored_by.is_some())
+    }
+
+    /// Goes on above an intermediate, unless the path is already longer than Go could follow.
+    fn climb(&mut self, tries: Tries) -> ControlFlow<Stop, bool> {
+        if self.path.len() <= GO_TRIES {
+            return self.extend(tries);
+        }
+        self.end_short(0, Fault::TooManyIssuers).map_continue(|()| false)
+    }
+
+    fn candidates(&self, child: &Certificate, is_root: bool, hint: Hint) -> Vec<&'a Certificate> {
+        if is_root {
+            return self.trust.roots.hinted(child, hint).collect();
+        }
+        let supplied = self.untrusted.iter().flat_map(|pool| pool.hinted(child, hint));
+        let mut candidates: Vec<&Certificate> = supplied.filter(|candidate| *candidate != self.path[0]).collect();
+        candidates.sort_by_key(|candidate| pool::order(candidate));
+        candidates.dedup();
+        candidates
+    }
+
+    fn may_follow(&self, child: &Certificate, issuer: &Certificate, is_root: bool) -> bool {
+        if rules::closes_loop(&self.path, issuer) {
+            return false;
+        }
+        let is_sound = || rules::own_faults(issuer, self.path.len(), is_root, self.options).is_empty();
+        match self.round {
+            Round::SoundIssuers => is_sound() && self.trust.is_signed_by(child, issuer),
+            // A signature that nothing can check is a fault of its own, and the path goes on by name.
+            Round::AnyIssuer => {
+                child.signature_algorithm() == Algorithm::Other || self.trust.is_signed_by(child, issuer)
+            }
+        }
+    }
+
+    fn reach_root(&mut self, tries: Tries) -> ControlFlow<Stop> {
+        let mut verdict = rules::judge(&self.path, true, self.options);
+        if tries.least > GO_TRIES {
+            verdict.faults.push((0, Fault::TooManyIssuers));
+        } else if verdict.failures() == 0 && tries.most.max(self.steps_taken) > GO_TRIES {
+            verdict.faults.push((0, Fault::DependsOnOrder));
+        }
+        let failures = verdict.failures();
+        if failures == 0 || failures == rules::judge(&self.path[..1], false, self.options).failures() {
+            self.best = Some(verdict);
+            return ControlFlow::Break(Stop::Settled);
+        }
+        self.consider(verdict)
+    }
+
+    fn end_short(&mut self, depth: usize, fault: Fault) -> ControlFlow<Stop> {
+        let mut verdict = rules::judge(&self.path, false, self.options);
+        verdict.faults.push((depth, fault));
+        self.consider(verdict)
+    }
+
+    /// Keeps a failed path if it is the closest so far.
+    fn consider(&mut self, verdict: Verdict) -> ControlFlow<Stop> {
+        let bytes: usize = verdict.path.iter().map(|certificate| certificate.der().len()).sum();
+        if self.best.as_ref().is_none_or(|best| distance(&verdict) < distance(best)) {
+            self.best = Some(verdict);
+        }
+        self.spend(bytes / BYTES_PER_STEP)
+    }
+
+    fn allow_for(&mut self, name: &'a Subject) {
+        if self.names_seen.insert(name) {
+            let pools = self.untrusted.iter().copied().chain([&self.trust.roots]);
+            self.steps_allowed += pools.map(|pool| pool.named(name).len()).sum::<usize>();
+        }
+    }
+
+    /// A remembered signature costs as much as a new one, or the verdict would depend on the leaves before this one.
+    fn spend(&mut self, steps: usize) -> ControlFlow<Stop> {
+        self.steps_taken += steps;
+        if self.steps_taken > self.steps_allowed {
+            ControlFlow::Break(Stop::OutOfSteps)
+        } else {
+            ControlFlow::Continue(())
+        }
+    }
 }
 
 /// Smaller is closer to a pass. A path that Go might accept comes before any that it would refuse.
 fn distance(verdict: &Verdict) -> impl Ord + use<> {
-    let refused = verdict.faults.iter().any(|(_, fault)| !matches!(fault, Fault::Undecided(_)));
-    let broken_link = verdict.faults.iter().any(|(_, fault)| matches!(fault, Fault::IssuerKeyDiffers(_)));
-    (refused, broken_link, !verdict.anchored, verdict.faults.len())
-}
-
-/// Every certificate that names lead to from the leaf, or `None` past the limit. Names must be equal byte for byte, as
-/// in Go; OpenSSL alone would also fold case and string types.
-fn gather(leaf: &Certificate, roots: &Pool, untrusted: &[&Pool]) -> Option<Vec<Candidate>> {
-    let mut found: Vec<Candidate> = Vec::new();
-    let mut names = vec![leaf.issuer().clone()];
-    let mut seen = HashSet::new();
-    while let Some(name) = names.pop() {
-        if !seen.insert(name.clone()) {
-            continue;
-        }
-        let trusted = roots.named(&name).iter().map(|root| (root, true));
-        for (certificate, is_root) in
-            trusted.chain(untrusted.iter().flat_map(|pool| pool.named(&name)).map(|c| (c, false)))
-        {
-            if certificate == leaf || found.iter().any(|known| known.certificate == *certificate) {
-                continue;
-            }
-            if found.len() == limits::PATH_EFFORT {
-                return None;
-            }
-            names.extend((!is_root).then(|| certificate.issuer().clone()));
-            if let Ok(for_openssl) = X509::from_der(certificate.der()) {
-                found.push(Candidate { certificate: certificate.clone(), for_openssl, is_root });
-            }
-        }
-    }
-    Some(found)
-}
-
-/// The path that OpenSSL built, its result, and the depth at which it failed.
-fn validate(
-    leaf: &Certificate,
-    kept: &[&Candidate],
-) -> Result<(Vec<Certificate>, X509VerifyResult, usize), ErrorStack> {
-    let (mut store, mut intermediates) = (X509StoreBuilder::new()?, Stack::new()?);
-    // Dates and critical extensions are left to `rules`. As in Go, a root need not be self-signed.
-    store.set_flags(
-        X509VerifyFlags::NO_CHECK_TIME | X509VerifyFlags::IGNORE_CRITICAL | X509VerifyFlags::PARTIAL_CHAIN,
-    )?;
-    for candidate in kept {
-        let certificate = candidate.for_openssl.clone();
-        if candidate.is_root { store.add_cert(certificate)? } else { intermediates.push(certificate)? }
-    }
-    X509StoreContext::new()?.init(&store.build(), &*X509::from_der(leaf.der())?, &intermediates, |context| {
-        context.verify_cert()?;
-        let issuers = context.chain().into_iter().flatten().skip(1);
-        let issuers = issuers.map_while(|used| kept.iter().find(|candidate| *candidate.for_openssl == *used));
-        let path: Vec<_> = [leaf].into_iter().chain(issuers.map(|candidate| &candidate.certificate)).cloned().collect();
-        let depth = (context.error_depth() as usize).min(path.len() - 1);
-        Ok((path, context.error(), depth))
-    })
-}
-
-fn judge(
-    built: &[Certificate],
-    result: X509VerifyResult,
-    depth: usize,
-    all: &[&Candidate],
-    options: VerifyOptions<'_>,
-) -> Verdict {
-    let is_root =
-        |certificate: &Certificate| all.iter().any(|known| known.is_root && known.certificate == *certificate);
-    // OpenSSL leaves signatures to the end, so a failure of another kind can sit on a path that does not hold together.
-    let holds =
-        |link: &[Certificate]| link[0].signature_algorithm() == Algorithm::Other || link[0].is_issued_by(&link[1]);
-    let first_broken = built.windows(2).position(|link| result != X509VerifyResult::OK && !holds(link));
-    let path = built[..first_broken.map_or(built.len(), |broken| broken + 1)].to_vec();
-    let anchored = first_broken.is_none() && path.len() > 1 && path.last().is_some_and(is_root);
-    let mut faults = rules::faults(&path, anchored, options);
-    if path.len() > limits::CHAIN_LENGTH {
-        faults.push((0, Fault::Undecided(format!("a chain past the limit of {} certificates", limits::CHAIN_LENGTH))));
-    }
-    let code = result.as_raw();
-    if let Some(broken) = first_broken {
-        faults.push((broken, Fault::IssuerKeyDiffers(built[broken + 1].clone())));
-    } else if !anchored {
-        faults.push((path.len() - 1, Fault::IssuerMissing));
-    } else if let Some(fault) = constraints::fault(&path, code::NAME_CONSTRAINTS.contains(&code).then_some(depth)) {
-        faults.push(fault);
-    } else if result != X509VerifyResult::OK && !explains(&faults, code) {
-        faults.push((depth, Fault::Undecided(format!("something that OpenSSL refuses: {}", result.error_string()))));
-    } else if faults.is_empty() {
-        faults.extend(policy::fault(&path).map(|fault| (0, fault)));
-    }
-    Verdict { path, anchored, faults }
-}
-
-/// Whether our own faults already say why OpenSSL failed. Those that it was told to ignore do not.
-fn explains(faults: &[(usize, Fault)], code: i32) -> bool {
-    let unrelated = code == code::SIGNATURE_FAILURE || code::NO_TRUSTED_ISSUER.contains(&code);
-    faults.iter().any(|(_, fault)| match fault {
-        Fault::Refused(_) | Fault::Undecided(_) => true,
-        Fault::NotCa(_) | Fault::PathLength(_) => !unrelated,
-        _ => false,
-    })
-}
-
-/// Says more exactly why a path stops short of a root.
-fn explain_dead_end(path: &[Certificate], candidates: &[&Candidate], roots: &Pool, untrusted: &[&Pool]) -> Fault {
-    let Some((top, below)) = path.split_last() else { return Fault::IssuerMissing };
-    let namesakes: Vec<&Candidate> = candidates
-        .iter()
-        .copied()
-        .filter(|known| known.certificate.subject() == top.issuer() && known.certificate != *top)
-        .filter(|known| !below.contains(&known.certificate))
-        .collect();
-    let signer = namesakes.iter().find(|known| top.is_issued_by(&known.certificate));
-    let is_self_signed = top.is_self_signed();
-    let supplied = namesakes.iter().map(|known| &known.certificate).filter(|_| !is_self_signed);
-    let other_key = roots.named(top.issuer()).iter().chain(supplied).find(|other| !top.is_issued_by(other));
-    match (signer, other_key) {
-        (Some(signer), _) if signer.is_root || !is_self_signed => Fault::Undecided(
-            "an issuer that OpenSSL passes over although its key made the signature (key identifiers may disagree)"
-                .to_owned(),
-        ),
-        (_, Some(other)) => Fault::IssuerKeyDiffers(other.clone()),
-        _ if is_self_signed => Fault::UntrustedRoot,
-        _ => {
-            let wanted = top.issuer().to_string().to_lowercase();
-            let all = [roots].into_iter().chain(untrusted.iter().copied()).flat_map(|pool| pool.0.values().flatten());
-            let mut lookalikes = all.take(10 * limits::PATH_EFFORT).filter(|other| other.subject() != top.issuer());
-            match lookalikes.find(|other| other.subject().to_string().to_lowercase() == wanted) {
-                Some(issuer) => Fault::IssuerNameEncoding(issuer.clone()),
-                None => Fault::IssuerMissing,
-            }
-        }
-    }
+    let has = |kind: fn(&Fault) -> bool| verdict.faults.iter().any(|(_, fault)| kind(fault));
+    let is_refused =
+        has(|fault| !matches!(fault, Fault::UnsupportedKey | Fault::RevocationUnknown(_) | Fault::NoRevocationList));
+    let has_broken_link = has(|fault| matches!(fault, Fault::IssuerKeyDiffers(_)));
+    (!verdict.anchored, is_refused, has_broken_link, verdict.failures())
 }
