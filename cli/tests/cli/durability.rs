@@ -33,11 +33,40 @@ fn in_place(mut files: Files) -> Files {
     files
 }
 
+/// What a later run can tell of `work`: each path, and whether its file is as at first, empty, cut short or whole.
+///
+/// Keys, times and the names of drafts differ from run to run, and are left out.
+fn state(sandbox: &Sandbox, at_first: &Files) -> Vec<(String, &'static str)> {
+    let work = sandbox.path("work");
+    let mut state = Vec::new();
+    for entry in walkdir::WalkDir::new(&work).into_iter().map(Result::unwrap) {
+        let name = entry.path().strip_prefix(&work).unwrap().to_str().unwrap();
+        let condition = match fs::read(entry.path()) {
+            Err(_) => "folder",
+            Ok(content) if at_first.get(name) == Some(&content) => "as at first",
+            Ok(content) if content.is_empty() => "empty",
+            Ok(content) if content.ends_with(b"\n") || content.ends_with(b"]") => "whole",
+            Ok(_) => "cut short",
+        };
+        let steady = |part| match part {
+            ".pki-staging" | ".pki-ready" | ".pki-command" => part,
+            _ if str::starts_with(part, ".pki-") => "draft",
+            _ if part.starts_with("20") && part.contains('Z') => "time",
+            _ => part,
+        };
+        state.push((name.split('/').map(steady).collect::<Vec<_>>().join("/"), condition));
+    }
+    state.sort();
+    state
+}
+
 /// Runs `command` on a fresh copy of what `setup` makes in `work`, stopping it one step later each time.
 fn interrupt_everywhere(sandbox: &Sandbox, setup: &str, command: &str, check: &str) {
     build_interrupter(sandbox);
     sandbox.sh(&format!("git init -q; umask 077; mkdir work\n{setup}\ncp -a work fresh")).ok();
-    let at_first = keys(&sandbox.snapshot("work"));
+    let fresh = sandbox.snapshot("work");
+    let at_first = keys(&fresh);
+    let mut seen = BTreeSet::new();
     let preloaded = || {
         let mut pki = sandbox.command(PKI, command);
         pki.env("LD_PRELOAD", sandbox.path("interrupt.so"));
@@ -55,11 +84,15 @@ fn interrupt_everywhere(sandbox: &Sandbox, setup: &str, command: &str, check: &s
             }
             assert_eq!(first.code, is_disk_full.then_some(2), "step {step}: {first:?}");
             sandbox.assert_private("work");
+            let left = sandbox.snapshot("work");
+            assert!(at_first.is_subset(&keys(&left)), "step {step} lost a key");
+            // Many steps leave the same state, as a sync changes none and a full disk is cleaned up after.
+            if !seen.insert(state(sandbox, &fresh)) {
+                continue;
+            }
             // A file directly in `work` is a single output, which goes where it is told.
             let in_git = git::secrets(sandbox, "work");
             assert!(in_git.iter().all(|name| name.matches('/').count() == 1), "step {step} gives git {in_git:?}");
-            let left = sandbox.snapshot("work");
-            assert!(at_first.is_subset(&keys(&left)), "step {step} lost a key");
 
             let second = Run::of(&mut preloaded());
             let (left, after) = (in_place(left), in_place(sandbox.snapshot("work")));
