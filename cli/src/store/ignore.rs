@@ -92,6 +92,7 @@ fn with_block(old: &[u8], patterns: &[String], must_rewrite: bool) -> Option<Vec
     for whole in old.split_inclusive(|byte| *byte == b'\n') {
         let line = whole.strip_suffix(b"\n").unwrap_or(whole);
         let line = line.strip_suffix(b"\r").unwrap_or(line);
+        let line = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line);
         let is_negation = line.starts_with(b"!");
         if is_negation {
             in_force.clear();

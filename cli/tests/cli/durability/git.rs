@@ -98,3 +98,13 @@ fn a_single_file_has_nothing_beside_it() {
     sandbox.sh("git init -q; pki export secrets c -o out/config").ok();
     assert_eq!(staged(&sandbox, "out"), ["out/config"]);
 }
+
+#[test]
+fn earlier_secrets_stay_hidden_after_a_windows_editor() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("git init -q; pki issue ca first --key-type p256 -o out").ok();
+    let edited = format!("\u{feff}{}!*.key", sandbox.read("out/.gitignore").replace('\n', "\r\n"));
+    sandbox.write("out/.gitignore", edited);
+    sandbox.pki("issue ca second --key-type p256 -o out").ok();
+    assert_eq!(staged(&sandbox, "out"), ["out/.gitignore", "out/first.crt", "out/second.crt"]);
+}
