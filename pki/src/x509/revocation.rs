@@ -175,3 +175,34 @@ fn is_lifted(mut entry: Der<'_>) -> Option<bool> {
 fn hash(serial: &[u8]) -> u32 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(serial) as u32
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::x509::testing::{self, Draft, ED25519, NOW, field};
+
+    /// The status of serial number 1, by a list of 5,000 others that ends with `last_entry`.
+    fn status_by(last_entry: &[u8]) -> Status {
+        let entry = |serial: u16| field(SEQUENCE, &[&field(INTEGER, &[&serial.to_be_bytes()]), &day()]);
+        let entries = field(SEQUENCE, &[&(256..5_256).flat_map(entry).collect::<Vec<u8>>(), last_entry]);
+        let list = RevocationList::from_der(&testing::sign(&[ED25519, &testing::name("ca"), &day(), &entries], 1));
+        status(&[list.unwrap()], &Draft::leaf(2).signed_by("ca", 1), &Draft::ca("ca", 1).self_signed(), NOW)
+    }
+
+    fn day() -> Vec<u8> {
+        testing::date("300101000000Z")
+    }
+
+    #[test]
+    fn an_entry_counts_unless_it_ends_a_hold() {
+        let with_reason = |reason: u8| {
+            let extension =
+                [SEQUENCE, 10, der::OID, 3, 0x55, 0x1d, 21, der::OCTET_STRING, 3, der::ENUMERATED, 1, reason];
+            field(SEQUENCE, &[&[INTEGER, 1, 1], &day(), &field(SEQUENCE, &[&extension])])
+        };
+        assert_eq!(status_by(&[]), Status::Good);
+        assert_eq!(status_by(&with_reason(1)), Status::Revoked(NOW));
+        assert_eq!(status_by(&with_reason(8)), Status::Good);
+        assert_eq!(status_by(&field(SEQUENCE, &[&[INTEGER, 1, 1]])), Status::Revoked(NOW));
+    }
+}

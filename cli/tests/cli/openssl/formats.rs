@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::{openssl, three_levels};
+use super::{make, openssl, three_levels};
 use crate::support::cloud::Cloud;
-use crate::support::{Sandbox, base64};
+use crate::support::{Run, Sandbox, base64};
 
 #[test]
 fn der_pkcs7_and_pkcs12() {
@@ -25,8 +25,56 @@ fn der_pkcs7_and_pkcs12() {
         sandbox.expect("--root file.txt leaf.crt", 0, &[]);
         sandbox.expect("file.txt", 1, &["wrong-root"]);
     }
-    sandbox.write("windows.p7b", openssl(&sandbox, pkcs7).stdout.replace("PKCS7", "CERTIFICATE"));
-    sandbox.expect("--root root.crt windows.p7b", 0, &[]);
+    for label in ["CERTIFICATE", "CMS", "PKCS #7 SIGNED DATA"] {
+        sandbox.write("other.p7b", openssl(&sandbox, pkcs7).stdout.replace("PKCS7", label));
+        sandbox.expect("--root root.crt other.p7b", 0, &[]);
+    }
+}
+
+#[test]
+fn a_roots_trust_settings_count_as_they_do_for_openssl() {
+    let sandbox = three_levels();
+    make("both", "root", "extendedKeyUsage=serverAuth,clientAuth").sign(&sandbox);
+    for (settings, purpose, exit) in [
+        ("-setalias company", "server", 0),
+        ("-addtrust serverAuth -addreject emailProtection", "server", 0),
+        ("-addtrust serverAuth", "client", 1),
+        ("-addreject clientAuth", "client", 1),
+        ("-addtrust emailProtection", "server", 2),
+        ("-addtrust serverAuth -addreject anyExtendedKeyUsage", "server", 2),
+    ] {
+        openssl(&sandbox, &format!("x509 -in root.crt -trustout {settings} -out trusted.pem"));
+        let theirs = sandbox.run("openssl", &format!("verify -CAfile trusted.pem -purpose ssl{purpose} both.crt"));
+        theirs.exits(if exit == 0 { 0 } else { 2 });
+        let verify = |root: &str| sandbox.pki(&format!("verify --root {root} --purpose {purpose} both.crt"));
+        let ours = verify("trusted.pem").exits(exit);
+        if exit != 0 {
+            follow(&sandbox, ours, "openssl x509 -in FILE -out NEW_FILE", "trusted.pem");
+            verify("converted").ok();
+        }
+        assert_eq!(sandbox.certificate("trusted.pem")["sha256"], sandbox.certificate("root.crt")["sha256"]);
+    }
+}
+
+#[test]
+fn a_key_with_explicit_curve_parameters_is_named_with_its_conversion() {
+    let sandbox = three_levels();
+    let issue = |key: &str| {
+        sandbox.pki(&format!("issue server a.test --ca-cert root.crt --ca-key {key} --key-type p256 -o out"))
+    };
+    openssl(&sandbox, "ec -in root.key -param_enc explicit -out sec1.key");
+    openssl(&sandbox, "pkcs8 -topk8 -nocrypt -in sec1.key -out pkcs8.key");
+    for key in ["sec1.key", "pkcs8.key"] {
+        follow(&sandbox, issue(key).exits(2), "openssl ec -in FILE -param_enc named_curve -out NEW_FILE", key);
+        issue("converted").ok();
+        sandbox.sh("rm -r out").ok();
+    }
+}
+
+/// Runs the command that a refusal advises, from `file` to `converted`.
+fn follow(sandbox: &Sandbox, refusal: Run, command: &str, file: &str) {
+    refusal.says(command);
+    sandbox.sh(&command.replace("NEW_FILE", "converted").replace("FILE", file)).ok();
 }
 
 #[test]

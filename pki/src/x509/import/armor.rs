@@ -5,9 +5,9 @@ use openssl::pkey::PKey;
 use openssl::rsa::Rsa;
 use rustls_pemfile::Item;
 
-use super::{Bundle, Keys, Password, encrypted};
+use super::{Bundle, Keys, Password, encrypted, trusted};
 use crate::x509::{Certificate, RevocationList};
-use crate::{Error, Result, Secret};
+use crate::{Error, Result, Secret, text};
 
 pub(super) const BEGIN: &str = "-----BEGIN ";
 const END: &str = "-----END ";
@@ -46,18 +46,26 @@ pub(super) fn read(text: &str, bundle: &mut Bundle, keys: Keys, password: Passwo
         if label.ends_with("PRIVATE KEY") && keys == Keys::Skip {
             continue;
         }
-        let block = tidy(label, rest)?;
+        let body = body(rest)?;
+        if label == "X509 CRL" {
+            // It can be tens of megabytes, of which `tidy` and a PEM parser would each make a copy.
+            let der = text::from_base64(body).ok_or_else(not_base64)?;
+            bundle.revocation_lists.push(RevocationList::from_der(der.expose())?);
+            continue;
+        }
+        let block = tidy(label, body);
         let is_encrypted = label == "ENCRYPTED PRIVATE KEY" || block.expose().contains("Proc-Type:");
         match label {
             _ if is_encrypted && keys != Keys::Read => {}
-            "ENCRYPTED PRIVATE KEY" | "PKCS7" | "NEW CERTIFICATE REQUEST" => {
+            "ENCRYPTED PRIVATE KEY" | "PKCS7" | "CMS" | "PKCS #7 SIGNED DATA" | "NEW CERTIFICATE REQUEST" => {
                 bundle.add_der(parse_any(&block)?.contents(), keys, password)?;
             }
             _ if is_encrypted => bundle.add_key(Ok(encrypted::read_legacy(&block, &parse_any(&block)?, password)?))?,
             "OPENSSH PRIVATE KEY" | "DSA PRIVATE KEY" if keys != Keys::Read => {}
-            "TRUSTED CERTIFICATE" | "OPENSSH PRIVATE KEY" | "DSA PRIVATE KEY" => {
+            trusted::LABEL => bundle.certificates.push(trusted::read(parse_any(&block)?.contents())?),
+            "OPENSSH PRIVATE KEY" | "DSA PRIVATE KEY" => {
                 return Err(Error::new(format!("PEM of the kind {label} is not supported"))
-                    .hint("convert it to a plain CERTIFICATE or PRIVATE KEY"));
+                    .hint("convert it to a plain PRIVATE KEY"));
             }
             _ => add_plain(&block, bundle)?,
         }
@@ -86,13 +94,14 @@ pub(super) fn require_exact(text: &str) -> Result<()> {
     }
 }
 
-fn tidy(label: &str, after_first_line: &str) -> Result<Secret, Damage> {
+fn body(after_first_line: &str) -> Result<&str, Damage> {
     let Some((body, _)) = after_first_line.split_once(END) else {
         return Err(if after_first_line.trim().is_empty() { Damage::FirstLineOnly } else { Damage::CutShort });
     };
-    if !body.contains(['\n', '\r']) {
-        return Err(Damage::LostLineBreaks);
-    }
+    if body.contains(['\n', '\r']) { Ok(body) } else { Err(Damage::LostLineBreaks) }
+}
+
+fn tidy(label: &str, body: &str) -> Secret {
     let mut block = String::with_capacity(body.len() + 2 * label.len() + 40);
     block.extend([BEGIN, label, DASHES, "\n"]);
     let mut in_headers = false;
@@ -102,7 +111,7 @@ fn tidy(label: &str, after_first_line: &str) -> Result<Secret, Damage> {
         in_headers = is_header;
     }
     block.extend([END, label, DASHES, "\n"]);
-    Ok(Secret::new(block))
+    Secret::new(block)
 }
 
 fn not_base64() -> Error {
@@ -129,7 +138,6 @@ fn add_plain(block: &Secret, bundle: &mut Bundle) -> Result<()> {
         Some((Item::Pkcs8Key(key), _)) => {
             bundle.add_key(PKey::private_key_from_pkcs8(Secret::new(key).expose().secret_pkcs8_der()))?;
         }
-        Some((Item::Crl(der), _)) => bundle.revocation_lists.push(RevocationList::from_der(&der)?),
         Some((Item::Csr(der), _)) => bundle.requests.push(der.to_vec()),
         _ => {}
     }

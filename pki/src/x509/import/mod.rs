@@ -2,10 +2,14 @@
 
 mod armor;
 mod encrypted;
+mod keystore;
+#[cfg(test)]
+mod tests;
+mod trusted;
 
-use openssl::ec::EcKey;
+use openssl::ec::{Asn1Flag, EcKey};
 use openssl::pkcs7::Pkcs7;
-use openssl::pkey::PKey;
+use openssl::pkey::{Id, PKey};
 use openssl::rsa::Rsa;
 use openssl::x509::X509Ref;
 use x509_parser::asn1_rs::{Any, FromBer, Tag};
@@ -44,7 +48,7 @@ enum Keys {
 }
 
 impl Bundle {
-    /// Reads PEM, DER, PKCS#7 or PKCS#12, or base64 of any of them. A file that holds none gives an empty bundle.
+    /// Reads PEM, DER, PKCS#7, PKCS#12 or a Java keystore, or base64 of any of them. A file that holds none gives an empty bundle.
     pub fn read(bytes: &[u8], password: Password<'_>) -> Result<Self> {
         Self::read_with(bytes, Keys::Read, password)
     }
@@ -55,8 +59,10 @@ impl Bundle {
     }
 
     /// The certificates alone, of which there must be one. Keys beside them are no concern, whatever their state.
+    /// A `TRUSTED CERTIFICATE` whose settings rule out TLS servers is left out.
     pub fn read_certificates(bytes: &[u8], password: Password<'_>) -> Result<Vec<Certificate>> {
-        let certificates = Self::read_with(bytes, Keys::Skip, password)?.certificates;
+        let mut certificates = Self::read_with(bytes, Keys::Skip, password)?.certificates;
+        trusted::drop_rejected(&mut certificates)?;
         if certificates.is_empty() {
             return Err(Error::new("there is no certificate in it").hint("give a PEM, DER, PKCS#7 or PKCS#12 file"));
         }
@@ -69,10 +75,15 @@ impl Bundle {
         let bundle =
             if text.expose().contains(armor::BEGIN) { Self::read(bytes, &no_password)? } else { Self::default() };
         armor::require_exact(text.expose())?;
-        let blocks = text.expose().split("-----BEGIN CERTIFICATE-----").skip(1);
-        if blocks.count() != bundle.certificates.len() {
-            return Err(Error::new("it holds PKCS#7, which Go cannot read")
-                .hint("convert it with `openssl pkcs7 -print_certs`"));
+        if bundle.certificates.iter().any(|certificate| certificate.trusted_for().is_some()) {
+            return Err(Error::new("it holds a TRUSTED CERTIFICATE, which Go cannot read")
+                .hint("convert each with `openssl x509 -in FILE -out NEW_FILE`"));
+        }
+        if text.expose().matches("-----BEGIN CERTIFICATE-----").count() != bundle.certificates.len() {
+            let convert = "convert it with `openssl pkcs7 -print_certs`";
+            let is_cms = text.expose().contains("-----BEGIN CMS-----");
+            let first = if is_cms { "change CMS to PKCS7 in its BEGIN and END lines, then " } else { "" };
+            return Err(Error::new("it holds PKCS#7, which Go cannot read").hint(format!("{first}{convert}")));
         }
         Ok(bundle)
     }
@@ -87,14 +98,19 @@ impl Bundle {
         let mut bundle = Self::default();
         if is_der(bytes) {
             bundle.add_der(bytes, keys, password)?;
-            return Ok(bundle);
+        } else if keystore::is_keystore(bytes) {
+            keystore::read(bytes, &mut bundle, keys)?;
+        } else {
+            return with_text(bytes, |text| Self::read_text(text, keys, password));
         }
-        let text = text::decode_lossy(bytes);
-        if text.expose().contains(armor::BEGIN) {
-            armor::read(text.expose(), &mut bundle, keys, password)?;
-        } else if let Some(decoded) =
-            text::from_base64(text.expose()).filter(|decoded| holds_material(decoded.expose()))
-        {
+        Ok(bundle)
+    }
+
+    fn read_text(text: &str, keys: Keys, password: Password<'_>) -> Result<Self> {
+        let mut bundle = Self::default();
+        if text.contains(armor::BEGIN) {
+            armor::read(text, &mut bundle, keys, password)?;
+        } else if let Some(decoded) = text::from_base64(text).filter(|decoded| holds_material(decoded.expose())) {
             return Self::read_with(decoded.expose(), keys, password);
         }
         Ok(bundle)
@@ -182,7 +198,12 @@ impl Bundle {
     }
 
     fn add_key(&mut self, key: Result<PKey<openssl::pkey::Private>, openssl::error::ErrorStack>) -> Result<()> {
-        self.keys.push(PrivateKey::checked(key.map_err(|_| Error::new("the private key's encoding is damaged"))?)?);
+        let key = key.map_err(|_| Error::new("the private key's encoding is damaged"))?;
+        if key.id() == Id::EC && key.ec_key().is_ok_and(|key| key.group().asn1_flag() == Asn1Flag::EXPLICIT_CURVE) {
+            return Err(Error::new("the key spells out its curve's parameters, which Go cannot read")
+                .hint("convert it with `openssl ec -in FILE -param_enc named_curve -out NEW_FILE`"));
+        }
+        self.keys.push(PrivateKey::checked(key)?);
         Ok(())
     }
 }
@@ -192,7 +213,15 @@ fn is_der(bytes: &[u8]) -> bool {
     matches!(bytes, [0x30, 0x80..=0x84, ..] | [0x30, _, 0x02, 0x01, ..])
 }
 
-/// Whether `bytes` look like PEM or DER.
+/// Whether `bytes` look like PEM, DER or a Java keystore.
 pub(crate) fn holds_material(bytes: &[u8]) -> bool {
-    is_der(bytes) || text::decode_lossy(bytes).expose().contains(armor::BEGIN)
+    is_der(bytes) || keystore::is_keystore(bytes) || with_text(bytes, |text| text.contains(armor::BEGIN))
+}
+
+/// UTF-8 is read in place, since a CRL can be large.
+fn with_text<T>(bytes: &[u8], read: impl FnOnce(&str) -> T) -> T {
+    match str::from_utf8(bytes) {
+        Ok(text) => read(text.trim_start_matches('\u{feff}')),
+        Err(_) => read(text::decode_lossy(bytes).expose()),
+    }
 }
