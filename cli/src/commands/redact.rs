@@ -48,7 +48,8 @@ impl Run for Redact {
         let copy = files::parse(&source, |bytes| redact(bytes, self.ids))?.text;
         match self.output.as_ref().filter(|path| !files::is_stdin(path)) {
             Some(path) => store::write_file(path, copy.as_bytes())?.say_aside(),
-            None => Page::of(&copy).print()?,
+            // The copy is harmless as it is, and a page's escapes would change what YAML means.
+            None => terminal::data(copy.as_bytes())?,
         }
         Ok(Status::Fine)
     }

@@ -1,3 +1,7 @@
+mod control_plane;
+mod hiding;
+mod keeping;
+
 use serde_json::{Value, json};
 
 use crate::support::cloud::vault_id;

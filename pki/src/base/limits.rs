@@ -10,6 +10,12 @@ pub(crate) const NESTING: usize = 64;
 pub(crate) const VALUES: usize = 1_000_000;
 /// Bytes of memory that the anchors and aliases of one YAML file may copy.
 pub(crate) const ALIAS_BYTES: usize = 32 << 20;
+/// Bytes that redaction unpacks from one compressed value. A larger one is hidden whole.
+pub(crate) const UNPACKED_BYTES: usize = 16 << 20;
+/// Bytes that redaction decodes and unpacks for each byte of its input, beyond a few values of the largest size.
+pub(crate) const UNPACKED_PER_BYTE: usize = 64;
+/// Layers of escapes, base64 and compression that redaction looks through. A value with more is hidden whole.
+pub(crate) const WRAPPINGS: usize = 12;
 /// Extra names that an apimodel or a command may ask for.
 pub(crate) const EXTRA_NAMES: usize = 1_000;
 /// Names in a certificate that is read.

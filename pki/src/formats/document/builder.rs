@@ -1,7 +1,10 @@
 //! Puts together what the JSON and YAML readers find, within the limits.
 
+use super::scalar::KeyStyles;
 use super::{Node, Part};
 use crate::{Error, Result, limits};
+
+type Take<'a> = dyn FnMut(Part, &KeyStyles) -> Result<()> + 'a;
 
 pub(super) struct Builder<'a> {
     /// The lists and maps that have begun and not yet ended, outermost first.
@@ -10,8 +13,11 @@ pub(super) struct Builder<'a> {
     values: usize,
     /// How many items of this document were handed over.
     items: usize,
+    /// Whether this document's list of items has begun. JSON can repeat its key.
+    has_item_list: bool,
+    pub(super) key_styles: KeyStyles,
     /// Who takes the parts. Without one, whole documents are kept.
-    take: Option<&'a mut dyn FnMut(Part) -> Result<()>>,
+    take: Option<&'a mut Take<'a>>,
     documents: Vec<Node>,
 }
 
@@ -25,10 +31,18 @@ struct Open {
 
 impl<'a> Builder<'a> {
     pub(super) fn keeping() -> Self {
-        Self { open: Vec::new(), values: 0, items: 0, take: None, documents: Vec::new() }
+        Self {
+            open: Vec::new(),
+            values: 0,
+            items: 0,
+            has_item_list: false,
+            key_styles: KeyStyles::default(),
+            take: None,
+            documents: Vec::new(),
+        }
     }
 
-    pub(super) fn handing_to(take: &'a mut dyn FnMut(Part) -> Result<()>) -> Self {
+    pub(super) fn handing_to(take: &'a mut Take<'a>) -> Self {
         Self { take: Some(take), ..Self::keeping() }
     }
 
@@ -57,7 +71,8 @@ impl<'a> Builder<'a> {
             (self.open.as_slice(), &empty),
             ([Open { key: Some(key), .. }], Node::List(_)) if key == ITEMS
         );
-        let hands_over = is_item_list && self.take.is_some() && !is_needed_whole;
+        let hands_over = is_item_list && !self.has_item_list && self.take.is_some() && !is_needed_whole;
+        self.has_item_list |= is_item_list;
         self.open.push(Open { node: empty, key: None, values_between_items: hands_over.then_some(self.values) });
         Ok(())
     }
@@ -93,8 +108,9 @@ impl<'a> Builder<'a> {
         for item in document.top_items().map(std::mem::take).unwrap_or_default() {
             self.hand_over_item(item)?;
         }
-        (self.values, self.items) = (0, 0);
-        self.hand_over(Part::Document(document))
+        self.hand_over(Part::Document(document))?;
+        (self.values, self.items, self.has_item_list, self.key_styles) = Default::default();
+        Ok(())
     }
 
     fn hand_over_item(&mut self, item: Node) -> Result<()> {
@@ -103,7 +119,7 @@ impl<'a> Builder<'a> {
     }
 
     fn hand_over(&mut self, part: Part) -> Result<()> {
-        self.take.as_mut().map_or(Ok(()), |take| take(part))
+        self.take.as_mut().map_or(Ok(()), |take| take(part, &self.key_styles))
     }
 }
 

@@ -5,9 +5,12 @@ mod field;
 mod inert;
 mod json;
 mod parse;
+mod rewrite;
 mod scalar;
+mod separators;
 #[cfg(test)]
 mod tests;
+mod write_json;
 mod write_yaml;
 mod yaml;
 
@@ -17,6 +20,7 @@ use serde_json::value::RawValue;
 pub(crate) use field::Field;
 #[cfg_attr(not(test), allow(unused_imports))]
 pub(crate) use parse::{Part, Syntax, parse, parse_each, parse_json, syntax_of};
+pub(crate) use rewrite::rewrite;
 pub(crate) use write_yaml::to_yaml;
 
 use crate::{Error, Result, Secret};

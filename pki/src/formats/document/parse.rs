@@ -43,10 +43,10 @@ pub(crate) fn parse_json(text: &str) -> Result<Node> {
 /// A fault further on in the text is found only after the parts before it were handed over.
 #[cfg_attr(not(test), allow(dead_code))]
 pub(crate) fn parse_each(text: &str, mut take: impl FnMut(Part) -> Result<()>) -> Result<()> {
-    read(text, &mut Builder::handing_to(&mut take))
+    read(text, &mut Builder::handing_to(&mut |part, _| take(part)))
 }
 
-fn read(text: &str, builder: &mut Builder<'_>) -> Result<()> {
+pub(super) fn read(text: &str, builder: &mut Builder<'_>) -> Result<()> {
     match syntax_of(text) {
         Syntax::Json => json::read_all(text, builder),
         Syntax::Yaml => yaml::read(text, builder),

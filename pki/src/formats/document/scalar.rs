@@ -1,11 +1,28 @@
 //! What a YAML scalar means without quotes, and how to write a string so that it stays one.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 
 use super::{Node, inert};
 use crate::Secret;
 
 pub(super) const NULLS: [&str; 5] = ["null", "Null", "NULL", "~", ""];
+
+/// For each key of a document such as `80` or `on`, whether it never had quotes. A [`Node`]'s keys do not tell.
+#[derive(Default)]
+pub(super) struct KeyStyles(HashMap<String, bool>);
+
+impl KeyStyles {
+    pub(super) fn note(&mut self, key: &Node) {
+        if let Some(text) = key.as_written().filter(|text| !text.is_empty() && may_have_type(text)) {
+            *self.0.entry(text.to_owned()).or_insert(true) &= matches!(key, Node::Literal(_) | Node::Unquoted(_));
+        }
+    }
+
+    pub(super) fn is_unquoted(&self, key: &str) -> bool {
+        self.0.get(key) == Some(&true)
+    }
+}
 
 /// The node for a scalar that has neither quotes nor a tag.
 pub(super) fn unquoted(text: String) -> Node {

@@ -50,6 +50,13 @@ fn aliases_merges_and_tags_are_followed() {
 }
 
 #[test]
+fn a_unicode_separator_ends_a_line_as_it_does_for_kubectl() {
+    let document = one("a: 'x\u{2028}  y'\nb: |\n  x\n\u{2029}  y\u{2028}c: \"x\u{2028}y\"\n");
+    let expected = [("a", "x\u{2028}y"), ("b", "x\n\ny\u{2028}"), ("c", "x\u{2028}y")];
+    assert_eq!(document, Node::map(expected.map(|(key, text)| (key, text.into()))));
+}
+
+#[test]
 fn items_come_one_by_one_before_their_document() {
     let item = |index, name: &str| Part::Item(index, Node::map([("items", Node::List(vec![name.into()]))]));
     let list = || Part::Document(Node::map([("items", Node::List(Vec::new())), ("kind", "List".into())]));

@@ -1,5 +1,7 @@
 //! Writes YAML in block style, laid out as kubectl does.
 
+use super::builder::ITEMS;
+use super::scalar::KeyStyles;
 use super::{Node, inert, scalar};
 use crate::Secret;
 
@@ -8,21 +10,41 @@ const LONGEST_SIMPLE_KEY: usize = 1_000;
 
 /// Strings that some reader would take for something else are quoted.
 pub(crate) fn to_yaml(documents: &[Node]) -> crate::Result<Secret> {
-    let mut writer = Writer { out: String::new(), uses_blocks: false };
+    let mut out = String::new();
     for (index, document) in documents.iter().enumerate() {
-        writer.out.push_str(if index == 0 { "" } else { "---\n" });
-        writer.node(document, 0);
+        out.push_str(if index == 0 { "" } else { "---\n" });
+        YamlWriter { out: &mut out, original_keys: None, needs_gap: false, gap: None }.node(document, 0);
     }
-    Ok(Secret::new(writer.out))
+    Ok(Secret::new(out))
 }
 
-struct Writer {
-    out: String,
-    /// Whether a string of several lines is written as several lines.
-    uses_blocks: bool,
+pub(super) struct YamlWriter<'a> {
+    out: &'a mut String,
+    /// Set for a copy, which keeps its keys as they were and its scripts on several lines.
+    original_keys: Option<&'a KeyStyles>,
+    /// Whether the document's items were written apart from it.
+    needs_gap: bool,
+    gap: Option<usize>,
 }
 
-impl Writer {
+impl<'a> YamlWriter<'a> {
+    pub(super) fn for_copy(out: &'a mut String, keys: &'a KeyStyles) -> Self {
+        Self { out, original_keys: Some(keys), needs_gap: false, gap: None }
+    }
+
+    /// An item of the list at the top of a document, as it fits into the gap that [`Self::document`] leaves.
+    pub(super) fn top_item(mut self, item: &Node) {
+        self.out.push_str("- ");
+        self.node(item, 2);
+    }
+
+    /// Writes a document, and if it `needs_gap` gives the position where its items belong.
+    pub(super) fn document(mut self, document: &Node, needs_gap: bool) -> Option<usize> {
+        self.needs_gap = needs_gap;
+        self.node(document, 0);
+        self.gap
+    }
+
     /// Writes `node` from the current place in the line. Its further lines begin at column `indent`.
     fn node(&mut self, node: &Node, indent: usize) {
         match node {
@@ -30,7 +52,12 @@ impl Writer {
                 for (index, (key, value)) in entries.iter().enumerate() {
                     self.indent(if index == 0 { 0 } else { indent });
                     self.key(key, indent);
-                    self.value(value, indent);
+                    if indent == 0 && key == ITEMS && std::mem::take(&mut self.needs_gap) {
+                        self.out.push('\n');
+                        self.gap = Some(self.out.len());
+                    } else {
+                        self.value(value, indent);
+                    }
                 }
             }
             Node::List(items) if !items.is_empty() => {
@@ -54,7 +81,11 @@ impl Writer {
 
     fn key(&mut self, key: &str, indent: usize) {
         let start = self.out.len();
-        self.inline(key);
+        if self.original_keys.is_some_and(|keys| keys.is_unquoted(key)) {
+            self.out.push_str(key);
+        } else {
+            self.inline(key);
+        }
         if self.out.len() - start > LONGEST_SIMPLE_KEY {
             self.out.insert_str(start, "? ");
             self.out.push('\n');
@@ -80,7 +111,7 @@ impl Writer {
     }
 
     fn string(&mut self, text: &str, indent: usize) {
-        if !self.uses_blocks || indent == 0 || !scalar::fits_block(text) {
+        if self.original_keys.is_none() || indent == 0 || !scalar::fits_block(text) {
             self.inline(text);
             return self.out.push('\n');
         }
@@ -95,7 +126,7 @@ impl Writer {
         if !scalar::may_have_type(text) && scalar::fits_unquoted(text) {
             self.out.push_str(text);
         } else {
-            inert::push_quoted(&mut self.out, text);
+            inert::push_quoted(self.out, text);
         }
     }
 

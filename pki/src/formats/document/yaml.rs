@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, Tag};
 
 use super::builder::{Builder, check_depth};
-use super::{Node, scalar};
+use super::{Node, scalar, separators};
 use crate::{Error, Result, Secret, limits, text};
 
 const MERGE_KEY: &str = "<<";
@@ -13,15 +13,20 @@ const MERGE_KEY: &str = "<<";
 const NO_ANCHOR: usize = 0;
 
 pub(super) fn read(text: &str, builder: &mut Builder<'_>) -> Result<()> {
-    let options = granit_parser::options! {
-        emit_comments: false,
-        // As kubectl reads a file that lacks its last line break.
-        block_scalar_eof_without_line_feed: true,
-    };
+    let options = granit_parser::options! { emit_comments: false };
     let mut reader = Reader { builder, open: Vec::new(), anchors: HashMap::new(), copied: 0 };
-    for event in Parser::new_from_str_with_options(text, options) {
+    let fed = separators::add_line_feeds(text);
+    for event in Parser::new_from_str_with_options(fed.as_ref().map_or(text, |fed| fed.expose()), options) {
         match event {
-            Ok((event, span)) => reader.take(event, span.start)?,
+            Ok((mut event, span)) => {
+                if let Event::Scalar { value, style, .. } = &mut event
+                    && fed.is_some()
+                    && span.start.line() < span.end.line()
+                {
+                    *value = separators::remove_line_feeds(value, matches!(style, ScalarStyle::Literal { .. })).into();
+                }
+                reader.take(event, span.start)?;
+            }
             Err(error) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) => check_depth(usize::MAX)?,
             Err(error) => return Err(broken(*error.marker(), "")),
         }
@@ -100,6 +105,7 @@ impl Reader<'_, '_> {
             self.anchors.insert(anchor, counted_copy(&node, 0, &mut self.copied)?);
         }
         if self.builder.wants_key() {
+            self.builder.key_styles.note(&node);
             self.builder.key(node.as_written().ok_or_else(|| key_is_not_text(at))?.to_owned());
             Ok(())
         } else if self.builder.depth() == 0 && node.is_null() {

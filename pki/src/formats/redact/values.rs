@@ -2,129 +2,116 @@
 
 use std::sync::LazyLock;
 
-use base64::Engine;
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use regex_lite::Regex;
 
-use super::{MARKER, keys};
-use crate::{Secret, text};
+use super::layers::{Layers, Verdict};
+use super::{commands, keys};
 
-/// A kubeconfig in base64, for one, holds its key in base64 again.
-const BASE64_LAYERS: usize = 3;
-const SHORTEST_BASE64: usize = 16;
+/// How much of a value inside a text is taken. Its start is enough to know it, and to find its copies.
+const VALUE_START: usize = 100;
 
-static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-    let patterns = [
-        // A SAS signature inside an escaped URL.
-        r"(?:\b|%26|%3f)sig%3d",
-        // A token, or a user and password, before a host.
-        r"://[^\s/:@]*(?:@|:.*@)",
-        r"(?:^|[\s=,])[\w.\\-]+:[^\s/@]+@[\w.-]+(?::\d{1,5})?(?:$|[\s/,])",
-        r"\s(?:-u|--user)[ =]?\S+:\S",
-        r"\bbearer [\w.~+/-]{8}",
-        r"\beyJ[\w-]{8,}\.eyJ",
-    ];
-    Regex::new(&format!("(?i){}", patterns.join("|"))).expect("the patterns are fixed")
+/// `user:password@host`, without a scheme, as one word.
+static SIGN_IN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?:^|[=,])[\w.\\-]+:([^/@]+)@[\w.-]+(?::\d{1,5})?(?:$|[/,])").expect("the pattern is fixed")
 });
 
-/// The name of a setting in a script, a URL, a connection string or embedded JSON, up to where its value starts.
-static SETTING: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"([\w.-]+)\\*["']?\s*[=:]\s*|(--[\w-]+) +"#).expect("the pattern is fixed"));
-
-static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)(/subscriptions/)[^/\s]+|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-        .expect("the pattern is fixed")
-});
-
-pub(super) fn holds_secret(text: &str) -> bool {
-    // Every pattern needs one of these, and most values have none.
-    let is_telling =
-        |text: &str| text.contains(['=', ':', '%', ' ', 'J']) && (SECRET.is_match(text) || has_secret_setting(text));
-    holds(text, BASE64_LAYERS, is_telling)
+/// Whether `text` has a private key in it, as PEM, in base64 or compressed.
+pub fn holds_private_key(text: &str) -> bool {
+    Layers::new().search(text, &mut shows_private_key) == Verdict::Found
 }
 
-fn has_secret_setting(text: &str) -> bool {
-    SETTING.captures_iter(text).any(|setting| {
-        let (Some(whole), Some(name)) = (setting.get(0), setting.get(1).or(setting.get(2))) else { return false };
-        let rest = &text[whole.end()..];
-        let is_next_flag = setting.get(2).is_some() && rest.starts_with("--");
-        !is_next_flag && first_value(rest).is_some_and(|value| keys::is_secret_setting(name.as_str(), &value))
+/// Whether `text`, as it stands, has a secret in it.
+pub(super) fn shows_secret(text: &str) -> bool {
+    shows_private_key(text) || shows_web_token(text) || secrets_in(text).next().is_some()
+}
+
+/// The passwords and tokens in a script, a URL, a connection string or embedded JSON. One may be empty, where only its
+/// presence is known.
+pub(super) fn secrets_in(text: &str) -> impl Iterator<Item = &str> {
+    // Each kind needs one of these, and most values have none.
+    let has_signs = text.bytes().any(|byte| matches!(byte, b'=' | b':' | b',' | ..=b' '));
+    let text = if has_signs { text } else { "" };
+    in_settings(text).chain(in_addresses(text)).chain(commands::secrets_in(text))
+}
+
+fn shows_private_key(text: &str) -> bool {
+    const MARKS: [&str; 3] = ["PRIVATE KEY-", "PRIVATE KEY BLOCK-", "PuTTY-User-Key-File"];
+    text.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'P' | b'p')).any(|(index, _)| {
+        MARKS.iter().any(|mark| text.get(index..index + mark.len()).is_some_and(|here| here.eq_ignore_ascii_case(mark)))
+    })
+}
+
+fn shows_web_token(text: &str) -> bool {
+    text.contains(".eyJ")
+        && text.match_indices(".eyJ").any(|(index, _)| {
+            let header = last_run(&text[..index], "_-");
+            header.find("eyJ").is_some_and(|start| header.len() - start > 10)
+        })
+}
+
+/// The values of `name=value` and `name: value`, where the name sounds secret.
+fn in_settings(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices(['=', ':']).filter_map(|(index, _)| {
+        let before = text[..index].trim_end();
+        let name = last_run(before.strip_suffix(['"', '\'']).unwrap_or(before).trim_end_matches('\\'), "_.-");
+        if name.len() < 3 || !keys::sounds_secret(name) {
+            return None;
+        }
+        let value = first_value(text[index + 1..].trim_start())?;
+        // In Kubernetes a bare `key` mostly names a label, and the same word elsewhere is no leak.
+        let is_secret = keys::is_secret_setting(name, value) && !keys::is_variable(value);
+        is_secret.then_some(if name == "key" { "" } else { value })
     })
 }
 
 /// The start of the value with which `text` begins, unless that is empty. A password may begin with any character.
-fn first_value(text: &str) -> Option<String> {
-    const LONGEST: usize = 100;
-    let head: String = text.chars().take(LONGEST).collect();
+fn first_value(text: &str) -> Option<&str> {
+    let head = start_of(text);
     let unescaped = head.trim_start_matches('\\');
-    let value = match unescaped.chars().next().filter(|first| "\"'".contains(*first)) {
-        Some(quote) => {
-            // The closing quote is escaped just as the opening one is.
-            let (delimiter, inside) = head.split_at(head.len() - unescaped.len() + quote.len_utf8());
-            match inside.split_once(delimiter) {
-                // Shells, YAML and connection strings write a quote inside a value as several.
-                Some(("", after)) if after.starts_with(|c: char| !c.is_whitespace() && !",;&)]}".contains(c)) => after,
-                Some((value, _)) => value,
-                None => inside,
-            }
+    let value = if unescaped.starts_with(['"', '\'']) {
+        // The closing quote is escaped just as the opening one is.
+        let (delimiter, inside) = head.split_at(head.len() - unescaped.len() + 1);
+        match inside.split_once(delimiter) {
+            // Shells, YAML and connection strings write a quote inside a value as several.
+            Some(("", after)) if after.starts_with(|c: char| !c.is_whitespace() && !",;&)]}".contains(c)) => after,
+            Some((value, _)) => value,
+            None => inside,
         }
-        None => {
-            // `=` also pads base64.
-            let word = head.split_whitespace().next().filter(|word| *word != "=")?;
-            word.split([',', ';', '&', '"', '\'']).next().filter(|first| !first.is_empty()).unwrap_or(word)
-        }
+    } else {
+        // `=` also pads base64.
+        let word = head.split_whitespace().next().filter(|word| *word != "=")?;
+        word.split([',', ';', '&', '"', '\'']).next().filter(|first| !first.is_empty()).unwrap_or(word)
     };
-    (!value.is_empty()).then(|| value.to_owned())
+    (!value.is_empty()).then_some(value)
 }
 
-/// Whether `text` has a private key in it, as PEM or in base64.
-pub fn holds_private_key(text: &str) -> bool {
-    holds(text, BASE64_LAYERS, |_| false)
+/// The token, or the password after a user, that comes before a host.
+fn in_addresses(text: &str) -> impl Iterator<Item = &str> {
+    let lines = if text.contains('@') { text } else { "" }.lines();
+    lines.filter_map(|line| Some((line, line.rfind('@')?))).flat_map(|(line, last_at)| {
+        let urls = line[..last_at].match_indices("://").filter_map(|(index, _)| in_url(&line[index + 3..]));
+        let words = line.split_whitespace().filter(|word| word.contains('@') && word.contains(':'));
+        let bare = words.filter(|word| !word.starts_with("mailto:"));
+        urls.chain(bare.filter_map(|word| Some(SIGN_IN.captures(word)?.get(1)?.as_str())))
+    })
 }
 
-/// Looks for a private key, or for whatever `is_telling` accepts, through layers of base64.
-fn holds(text: &str, layers: usize, is_telling: fn(&str) -> bool) -> bool {
-    let has_key_marker = text.as_bytes().windows(12).any(|window| window.eq_ignore_ascii_case(b"PRIVATE KEY-"));
-    has_key_marker || is_telling(text) || layers > 0 && hides_in_base64(text, layers - 1, is_telling)
-}
-
-/// Base64 may be wrapped, and may follow other text directly, so each run is decoded from all four starting points.
-fn hides_in_base64(text: &str, layers: usize, is_telling: fn(&str) -> bool) -> bool {
-    const LENIENT: GeneralPurpose = GeneralPurpose::new(
-        &base64::alphabet::STANDARD,
-        GeneralPurposeConfig::new()
-            .with_decode_allow_trailing_bits(true)
-            .with_decode_padding_mode(DecodePaddingMode::Indifferent),
-    );
-    if text.len() < SHORTEST_BASE64 {
-        return false;
+/// `rest` follows a scheme, and has an `@` somewhere.
+fn in_url(rest: &str) -> Option<&str> {
+    const SHORTEST_TOKEN: usize = 20;
+    let (user, after) = rest.split_at(rest.find(|c: char| c.is_whitespace() || "/:@".contains(c))?);
+    match after.strip_prefix(':') {
+        Some(password) => start_of(password).split('@').next(),
+        None if after.starts_with('@') => Some(if user.len() < SHORTEST_TOKEN { "" } else { user }),
+        None => None,
     }
-    let joined = Secret::new(text.split_ascii_whitespace().collect::<String>());
-    let runs = joined.expose().split(|c: char| !c.is_ascii_alphanumeric() && c != '+' && c != '/');
-    runs.filter(|run| run.len() >= SHORTEST_BASE64).flat_map(|run| (0..4).map(move |start| &run[start..])).any(|run| {
-        let whole = &run[..run.len() - usize::from(run.len() % 4 == 1)];
-        let bytes = Secret::new(LENIENT.decode(whole).unwrap_or_default());
-        let decoded = text::decode_lossy(bytes.expose());
-        // Most decodings are noise, in which a short pattern would match by chance.
-        let mut readable = decoded.expose().split(|c: char| !c.is_ascii_graphic() && !c.is_ascii_whitespace());
-        holds_binary_key(bytes.expose()) || readable.any(|part| part.len() >= 12 && holds(part, layers, is_telling))
-    })
 }
 
-/// How PKCS#1, PKCS#8, SEC1 and PKCS#12 begin, after the length of the outer sequence.
-fn holds_binary_key(bytes: &[u8]) -> bool {
-    bytes.windows(7).any(|window| {
-        matches!(
-            window,
-            [2, 1, 0, 2, 0x82, 1..=8, 1]
-                | [2, 1, 0, 0x30, 5 | 0x0d | 0x10 | 0x13, 6, 3 | 7 | 9]
-                | [0x77 | 0xa4, 2, 1, 1, 4, 0x20 | 0x30, _]
-                | [0xdc, 2, 1, 1, 4, 0x42, _]
-                | [0x30, 0x82, _, _, 2, 1, 3]
-        ) && (window[0] != 0x30 || bytes.starts_with(window))
-    })
+fn start_of(text: &str) -> &str {
+    &text[..text.floor_char_boundary(VALUE_START)]
 }
 
-pub(super) fn without_identifiers(text: &str) -> String {
-    IDENTIFIER.replace_all(text, format!("${{1}}{MARKER}")).into_owned()
+/// The letters, digits and `signs` with which `text` ends.
+fn last_run<'a>(text: &'a str, signs: &str) -> &'a str {
+    &text[text.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || signs.contains(c)).len()..]
 }
