@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use aks_pki::plan::Settings;
+use aks_pki::check::Refusal;
+use aks_pki::plan::{Completed, Plan, Settings};
 use aks_pki::x509::{Authority, Bundle, KeyType};
 use aks_pki::{Error, Period, Result};
 use clap::{Args, ValueEnum};
@@ -52,6 +53,14 @@ pub(crate) struct Mode {
     /// The form of the report
     #[arg(long, value_enum, default_value_t)]
     pub(crate) format: Format,
+}
+
+impl Mode {
+    /// A dry run drops its result, so quick keys will do.
+    pub(crate) fn carry_out(&self, plan: &Plan) -> Result<Completed, Refusal> {
+        let plan = if self.dry_run { &plan.rehearsal() } else { plan };
+        crate::terminal::with_progress(|progress| plan.carry_out(progress))
+    }
 }
 
 // A cluster, given by position or with aks-engine's flag. A doc comment here would become each command's help.

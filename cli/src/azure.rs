@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use aks_pki::apimodel::ApiModel;
+use aks_pki::apimodel::{Cluster, OtherSecrets};
 use aks_pki::azure::Failure;
 use aks_pki::azure::net::Network;
 use aks_pki::azure::{Access, Application, CloudChoice, Credential, Observer, Proof, Vaults};
-use aks_pki::definition::{Definition, Needs};
+use aks_pki::definition::Scope;
 use aks_pki::x509::{Bundle, Certificate};
 use aks_pki::{Error, Period, Result, Secret, text};
 use clap::{Args, ValueEnum};
@@ -107,9 +108,9 @@ impl AzureArgs {
             .map_err(Clone::clone)
     }
 
-    /// Reads the references that `needs` names.
-    pub(crate) fn resolve(&self, definition: &mut Definition, needs: &Needs, global: &Global) {
-        definition.resolve(needs, &self.source(global), global.at());
+    /// Reads the references that a command depends on.
+    pub(crate) fn resolve(&self, cluster: &mut Cluster, scope: &Scope, others: OtherSecrets, global: &Global) {
+        cluster.resolve(scope, others, &self.source(global), global.at());
     }
 
     pub(crate) fn source<'a>(&'a self, global: &'a Global) -> impl Fn(&ApiModel) -> Connection + 'a {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use aks_pki::apimodel::ApiModel;
-use aks_pki::definition::Definition;
-use aks_pki::folder::{self, Folder};
+use aks_pki::apimodel::Cluster;
+use aks_pki::apimodel::folder::{self, Folder};
 use aks_pki::x509::{Bundle, Certificate};
 use aks_pki::{Error, Result, Secret, text};
 use clap::Args;
@@ -33,15 +33,15 @@ pub(crate) fn apimodel(target: &Path) -> Result<ApiModel> {
 }
 
 /// TARGET's apimodel and the files of its folder, in one state. An apimodel that stands alone has no files.
-pub(crate) fn cluster(target: &Path) -> Result<(ApiModel, Folder)> {
+pub(crate) fn with_files(target: &Path) -> Result<(ApiModel, Folder)> {
     match folder_of(target) {
-        Some(directory) => store::read_folder(directory, |view| cluster_in(view, target)),
+        Some(directory) => store::read_folder(directory, |view| with_files_in(view, target)),
         None => Ok((apimodel(target)?, Folder::default())),
     }
 }
 
 /// The same, when TARGET's folder is locked already.
-pub(crate) fn cluster_in(view: &View, target: &Path) -> Result<(ApiModel, Folder)> {
+pub(crate) fn with_files_in(view: &View, target: &Path) -> Result<(ApiModel, Folder)> {
     let files = view.cluster_files()?;
     let model = view.read(folder::APIMODEL).and_then(|bytes| ApiModel::parse(bytes.expose()));
     Ok((model.map_err(|error| error.within(name(&apimodel_path(target))))?, files))
@@ -60,14 +60,14 @@ pub(crate) fn is_cluster_in(target: &Path, directory: &Path) -> bool {
     files::is_in_place(target, directory) || files::is_in_place(target, &directory.join(folder::APIMODEL))
 }
 
-pub(crate) fn definition(target: &Path) -> Result<Definition> {
-    Definition::new(apimodel(target)?).map_err(|error| error.within(name(&apimodel_path(target))))
+pub(crate) fn cluster(target: &Path) -> Result<Cluster> {
+    Cluster::new(apimodel(target)?).map_err(|error| error.within(name(&apimodel_path(target))))
 }
 
 /// The cluster's folder that TARGET is, or whose apimodel it is.
 pub(crate) fn folder_of(target: &Path) -> Option<&Path> {
-    let is_in_folder = target.ends_with(folder::APIMODEL)
-        && ["ca.crt", "apimodel.redacted.json"].iter().any(|name| target.with_file_name(name).exists());
+    let is_in_folder =
+        target.ends_with(folder::APIMODEL) && folder::is_beside_its_files(|name| target.with_file_name(name).exists());
     if target.is_dir() { Some(target) } else { is_in_folder.then(|| parent(target)) }
 }
 

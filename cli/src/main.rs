@@ -1,5 +1,6 @@
 //! The `pki` command: arguments, files and the terminal. The library decides everything else.
 
+mod advice;
 mod args;
 mod azure;
 mod commands;
@@ -14,7 +15,7 @@ mod walk;
 use std::process::ExitCode;
 
 use aks_pki::Error;
-use aks_pki::check::Stop;
+use aks_pki::check::Refusal;
 use clap::Parser;
 
 use commands::Cli;
@@ -54,11 +55,11 @@ fn has_content_for_a_path() -> bool {
 fn run(cli: &Cli) -> Status {
     match cli.command.run(&cli.global) {
         Ok(status) => status,
-        Err(Stop::Error(error)) => {
-            terminal::error(&error);
+        Err(Refusal::Error(error)) => {
+            terminal::error_about(&error, cli.command.context().target().as_deref());
             Status::NotChecked
         }
-        Err(Stop::Findings(findings)) => {
+        Err(Refusal::Findings(findings)) => {
             report::refusal(&findings, &cli.command.context());
             Status::of(&findings, false)
         }

@@ -108,9 +108,14 @@ pub(crate) fn note(line: impl Display) {
 }
 
 pub(crate) fn error(error: &Error) {
+    error_about(error, None);
+}
+
+/// `target` is the cluster to name in the advice.
+pub(crate) fn error_about(error: &Error, target: Option<&str>) {
     let mut page = Page::default();
-    page.labelled(BAD, "error:", &error.message);
-    error.hint.iter().for_each(|hint| page.line(format!("  next: {hint}")));
+    page.labelled(BAD, "error:", error);
+    error.remedy.iter().for_each(|remedy| page.line(format!("  next: {}", crate::advice::remedy(remedy, target))));
     page.print_aside();
 }
 

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use aks_pki::apimodel::Cluster;
+use aks_pki::apimodel::folder;
 use aks_pki::azure::net::Endpoint;
-use aks_pki::check::{Code, Finding};
+use aks_pki::check::{Finding, Problem};
 use aks_pki::definition::Definition;
-use aks_pki::folder;
-use aks_pki::profile::Profile;
-use aks_pki::target::{self, Holding, Target};
+use aks_pki::formats::{CertificateSet, Unreadable};
+use aks_pki::target::{self, FolderKind, Target};
 use aks_pki::{Error, Result};
 use rayon::prelude::*;
 
@@ -38,9 +39,9 @@ enum Kind {
 pub(crate) enum Loaded {
     Endpoint(Endpoint),
     /// With the rest of its folder, if it is one. That is empty unless [`Wanted::cluster_files`] is set.
-    Cluster(Box<Definition>, Option<Result<Snapshot>>),
-    Node(Profile),
-    Chains(Vec<Holding>),
+    Cluster(Box<Cluster>, Option<Result<Snapshot>>),
+    Node(Definition),
+    Certificates(Vec<Result<CertificateSet, Unreadable>>),
     Skipped,
     Failed(Box<Finding>),
 }
@@ -89,22 +90,24 @@ fn expand(target: &Path) -> Vec<Item> {
     let mut cluster: Option<&Path> = None;
     for (directory, names) in &folders {
         let has = |name: &str| names.contains(std::ffi::OsStr::new(name));
-        cluster = if has(folder::APIMODEL) {
-            Some(directory)
-        } else {
-            cluster.filter(|cluster| directory.starts_with(cluster))
-        };
-        items.extend(has(folder::APIMODEL).then(|| Item { path: directory.clone(), kind: Kind::ClusterFolder }));
-        let is_node = !has(folder::APIMODEL) && target::is_node_folder(has, &|name| files::read(&directory.join(name)));
-        items.extend(is_node.then(|| Item { path: directory.clone(), kind: Kind::NodeFolder }));
+        let kind = FolderKind::of(has, &|name| files::read(&directory.join(name)));
+        cluster = cluster.filter(|cluster| directory.starts_with(cluster));
+        match kind {
+            FolderKind::Cluster => cluster = Some(directory),
+            FolderKind::Node => items.push(Item { path: directory.clone(), kind: Kind::NodeFolder }),
+            FolderKind::Plain => {}
+        }
+        items
+            .extend((kind == FolderKind::Cluster).then(|| Item { path: directory.clone(), kind: Kind::ClusterFolder }));
+        let is_node = kind == FolderKind::Node;
         for path in names.iter().map(|name| directory.join(name)) {
             let within = cluster
                 .and_then(|cluster| path.strip_prefix(cluster).ok())
                 .map(|within| within.to_string_lossy().replace('\\', "/"));
             let kind = match within {
                 Some(within) if folder::is_own_file(&within) => continue,
-                _ if path.ends_with("apimodel.redacted.json") => continue,
-                _ if is_node && (has_extension(&path, &["key"]) || has_role(&path)) => continue,
+                _ if path.ends_with(folder::REDACTED) => continue,
+                _ if is_node && target::is_node_file(&file_name(&path)) => continue,
                 _ if is_node => Kind::OnNode,
                 Some(_) => Kind::BesideCluster,
                 None => Kind::InTree,
@@ -115,8 +118,8 @@ fn expand(target: &Path) -> Vec<Item> {
     items
 }
 
-fn has_role(path: &Path) -> bool {
-    path.file_name().and_then(|name| folder::place_of(name.to_str()?)).is_some()
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 impl Item {
@@ -130,12 +133,12 @@ impl Item {
             Kind::Failed(error) => Err(error.clone()),
             Kind::NodeFolder => store::read_folder(&self.path, |view| {
                 let read = |name: &str| self.path.join(name).exists().then(|| view.read(name));
-                Ok(Loaded::Node(Profile::on_node(read)))
+                Ok(Loaded::Node(target::node_copy(read)))
             }),
             Kind::ClusterFolder => return self.load_cluster(wanted),
             Kind::BesideCluster if !wanted.other_certificates => {
                 match has_extension(&self.path, &["json"]).then(|| self.load_file(passwords)) {
-                    None | Some(Ok(Loaded::Chains(_))) => Ok(Loaded::Skipped),
+                    None | Some(Ok(Loaded::Certificates(_))) => Ok(Loaded::Skipped),
                     Some(loaded) => loaded,
                 }
             }
@@ -143,16 +146,18 @@ impl Item {
             Kind::OnNode => store::read_folder(files::parent(&self.path), |_| self.load_file(passwords)),
             _ => self.load_file(passwords),
         };
-        loaded.unwrap_or_else(|error| Loaded::Failed(Box::new(Finding::unreadable(&error))))
+        loaded.unwrap_or_else(|error| Loaded::Failed(Box::new(Finding::from(Problem::Unreadable { error }))))
     }
 
     fn load_cluster(&self, wanted: Wanted) -> Loaded {
         let rest = |view: &View| if wanted.cluster_files { view.snapshot() } else { Ok(Snapshot::default()) };
         let (apimodel, rest) = store::read_folder(&self.path, |view| (view.read(folder::APIMODEL), rest(view)));
         let model = apimodel.and_then(|bytes| aks_pki::apimodel::ApiModel::parse(bytes.expose()));
-        match model.and_then(Definition::new) {
-            Ok(definition) => Loaded::Cluster(Box::new(definition), Some(rest)),
-            Err(error) => Loaded::Failed(Box::new(Finding::unreadable(&error).in_file(folder::APIMODEL))),
+        match model.and_then(Cluster::new) {
+            Ok(cluster) => Loaded::Cluster(Box::new(cluster), Some(rest)),
+            Err(error) => {
+                Loaded::Failed(Box::new(Finding::from(Problem::Unreadable { error }).in_file(folder::APIMODEL)))
+            }
         }
     }
 
@@ -169,18 +174,22 @@ impl Item {
         let sibling = |name: &str| files::read(&files::parent(path).join(name));
         let is_relevant = || target::seems_relevant(bytes.expose());
         match Target::read(bytes.expose(), &|| passwords.get(), &sibling) {
-            Ok(Target::ApiModel(model)) => Ok(Loaded::Cluster(Box::new(Definition::new(model)?), None)),
-            Ok(Target::Chains(mut holdings)) => {
-                if let (Kind::OnNode, [holding @ Holding { field: None, .. }]) = (&self.kind, holdings.as_mut_slice()) {
-                    holding.on_node(&path.file_name().unwrap_or_default().to_string_lossy(), &sibling)?;
-                    let key = path.with_extension("key");
-                    key.is_file().then(|| files::parse(&key, |bytes| holding.add_key(bytes))).transpose()?;
+            Ok(Target::ApiModel(model)) => Ok(Loaded::Cluster(Box::new(Cluster::new(model)?), None)),
+            Ok(Target::Certificates(mut sets)) => {
+                if let (Kind::OnNode, [Ok(set @ CertificateSet { field: None, .. })]) =
+                    (&self.kind, sets.as_mut_slice())
+                {
+                    target::on_node(set, &file_name(path), |name| {
+                        path.with_file_name(name).is_file().then(|| sibling(name))
+                    })?;
                 }
-                Ok(Loaded::Chains(holdings))
+                Ok(Loaded::Certificates(sets))
             }
             Ok(Target::Other) if must_count || has_extension(path, &["pem", "der"]) && !is_relevant() => {
                 let found = if bytes.expose().is_empty() { "an empty file" } else { "something else" };
-                Ok(Loaded::Failed(Box::new(Finding::new(Code::NothingToCheck, "there is no certificate in it", found))))
+                Ok(Loaded::Failed(Box::new(
+                    Problem::NothingToCheck { wanted: "certificate", found: found.to_owned() }.into(),
+                )))
             }
             Err(error) if must_count || is_relevant() => Err(error),
             _ => Ok(Loaded::Skipped),

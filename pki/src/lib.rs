@@ -1,23 +1,31 @@
-//! Issue, check and renew the certificate profile of a Kubernetes cluster that an aks-engine apimodel defines.
+//! Issue, check and renew the certificates of a Kubernetes cluster.
 //!
-//! This is the library behind the `pki` command. It takes bytes and the time, and gives findings and named bytes. It
-//! never prints, exits or touches a file.
+//! This is the library behind the `pki` command. It takes bytes and the time, and gives findings and named text. It
+//! never prints, exits or touches a file. There are few nouns:
+//!
+//! - An [entry](definition::Entry) is one certificate with its key: a CA, or a leaf that names its issuer.
+//! - A *layout*, such as aks-engine's [`apimodel`], has a [table](definition::Table) with one row for each entry, and
+//!   reads and writes its own files.
+//! - A [profile](definition::Profile) is the certificates and keys that a cluster has. Its
+//!   [definition](definition::Definition) adds what it needs: the table, and the names to cover.
+//! - A [checker](check::Checker) compares the two and gives [findings](check::Finding), each with a [`Remedy`].
+//! - A [plan](plan::Plan) says which entries to keep, issue or renew, and carries that out.
 //!
 //! ```
-//! use aks_pki::apimodel::ApiModel;
+//! use aks_pki::apimodel::{ApiModel, Cluster};
 //! use aks_pki::check::{Checker, Criteria};
-//! use aks_pki::definition::Definition;
 //! use aks_pki::plan::{Plan, Settings};
 //! use aks_pki::x509::KeyType;
 //!
 //! let now = aks_pki::parse_moment("2030-01-01")?;
+//! let empty = Cluster::new(ApiModel::starter())?;
 //! let settings = Settings { key_type: Some(KeyType::P256), ..Settings::at(now) };
-//! let plan = Plan::fill(Definition::new(ApiModel::starter())?, settings)?;
-//! let cluster = plan.carry_out(&|_, _| {})?.definition;
+//! let plan = Plan::fill(empty.definition().clone(), settings)?;
+//! let (cluster, _warnings) = empty.after(plan.carry_out(&|_, _| {})?);
 //!
-//! let outcome = Checker::new(now, Criteria::default()).cluster(&cluster);
-//! assert!(outcome.findings.is_empty());
-//! assert_eq!(outcome.certificates.len(), 9);
+//! let report = cluster.check(&Checker::new(now, Criteria::default()));
+//! assert!(report.findings.is_empty());
+//! assert_eq!(report.certificates.len(), 9);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -29,32 +37,24 @@ mod base;
 
 pub mod x509;
 
-pub mod cluster;
 pub mod formats;
 
 pub mod azure;
 
-pub mod profile;
-
-mod manifest;
-
-pub mod apimodel;
-
 pub mod definition;
-pub mod target;
 
 pub mod check;
-pub mod emit;
-
-pub mod export;
-pub mod folder;
-pub mod issue;
-pub mod push;
 
 pub mod plan;
 
-pub use base::error::{Error, Result};
+pub mod apimodel;
+
+pub mod export;
+pub mod target;
+
+pub use base::error::{Cause, Error, Result};
 pub use base::period::{Period, parse_moment};
+pub use base::remedy::{Input, Remedy};
 pub use base::secret::{Secret, SecretBytes};
 pub use base::{limits, text};
 

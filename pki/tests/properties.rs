@@ -2,10 +2,9 @@
 
 use std::sync::LazyLock;
 
-use aks_pki::apimodel::ApiModel;
+use aks_pki::apimodel::folder::Folder;
+use aks_pki::apimodel::{ApiModel, Cluster};
 use aks_pki::check::{Checker, Criteria};
-use aks_pki::definition::Definition;
-use aks_pki::folder::Folder;
 use aks_pki::formats::redact::redact;
 use aks_pki::plan::{Plan, Settings};
 use aks_pki::target::Target;
@@ -23,13 +22,13 @@ fn now() -> jiff::Timestamp {
 
 /// A file of one cluster's folder.
 fn file(name: &str) -> String {
-    static FILES: LazyLock<Vec<aks_pki::emit::File>> = LazyLock::new(|| {
+    static FILES: LazyLock<Vec<aks_pki::formats::File>> = LazyLock::new(|| {
         let settings = Settings { key_type: Some(KeyType::Rsa2048), ..Settings::at(now()) };
-        let done =
-            Plan::fill(Definition::new(ApiModel::starter()).unwrap(), settings).unwrap().carry_out(&|_, _| {}).unwrap();
-        Folder::default().updates(&done.definition).unwrap()
+        let empty = Cluster::new(ApiModel::starter()).unwrap();
+        let done = Plan::fill(empty.definition().clone(), settings).unwrap().carry_out(&|_, _| {}).unwrap();
+        Folder::default().updates(&empty.after(done).0).unwrap()
     });
-    String::from_utf8(FILES.iter().find(|file| file.name.starts_with(name)).unwrap().content.expose().clone()).unwrap()
+    FILES.iter().find(|file| file.name.starts_with(name)).unwrap().content.expose().to_owned()
 }
 
 fn body(pem: &str) -> String {
@@ -41,10 +40,13 @@ fn messages(bytes: &[u8]) -> String {
     let checker = Checker::new(now(), Criteria::default());
     match Target::read(bytes, &no_password, &|_| Err(aks_pki::Error::new("no files"))) {
         Ok(Target::ApiModel(model)) => {
-            format!("{:?}", Definition::new(model).map(|definition| checker.cluster(&definition).findings))
+            format!("{:?}", Cluster::new(model).map(|cluster| cluster.check(&checker).findings))
         }
-        Ok(Target::Chains(all)) => {
-            format!("{:?}", all.iter().map(|holding| checker.holding(holding).findings).collect::<Vec<_>>())
+        Ok(Target::Certificates(all)) => {
+            format!(
+                "{:?}",
+                all.into_iter().map(|set| set.map(|set| checker.certificates(&set).findings)).collect::<Vec<_>>()
+            )
         }
         other => format!("{other:?}"),
     }
@@ -153,10 +155,15 @@ proptest! {
         prop_assert!(!messages(&key.as_bytes()[..cut.index(key.len())]).contains(&body(&key)[200..220]));
         let mut der = STANDARD.decode(body(&file("client.crt"))).unwrap();
         *at.get_mut(&mut der) ^= change;
-        if let Ok(Target::Chains(holdings)) = Target::read(&der, &no_password, &|_| Err(aks_pki::Error::new("no files"))) {
-            let outcome = Checker::new(now(), Criteria { roots: Some(root), ..Criteria::default() }).holding(&holdings[0]);
-            prop_assert!(!outcome.findings.is_empty(), "byte {} changed unnoticed", at.index(der.len()));
-        }
+        let checker = Checker::new(now(), Criteria { roots: Some(root), ..Criteria::default() });
+        let passes = |der: &[u8]| match Target::read(der, &no_password, &|_| Err(aks_pki::Error::new("no files"))) {
+            Ok(Target::Certificates(sets)) => sets.iter().all(|set| set.as_ref().is_ok_and(|set| checker.certificates(set).findings.is_empty())),
+            // The command exits with 2 on these, which is no pass either.
+            Ok(Target::Other) | Err(_) => false,
+            Ok(Target::ApiModel(_)) => panic!("a certificate was taken for an apimodel"),
+        };
+        prop_assert!(passes(&STANDARD.decode(body(&file("client.crt"))).unwrap()), "the undamaged certificate fails");
+        prop_assert!(!passes(&der), "byte {} changed unnoticed", at.index(der.len()));
     }
 
     #[test]

@@ -6,7 +6,7 @@ use aks_pki::Error;
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
-use super::{Cli, Outcome, Run};
+use super::{Cli, Exit, Run};
 use crate::args::Global;
 use crate::status::Status;
 use crate::terminal;
@@ -19,7 +19,7 @@ pub(crate) struct Completions {
 }
 
 impl Run for Completions {
-    fn run(&self, _: &Global) -> Outcome {
+    fn run(&self, _: &Global) -> Exit {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "pki", &mut script);
         terminal::data(&script)?;
@@ -35,7 +35,7 @@ pub(crate) struct Manpages {
 }
 
 impl Run for Manpages {
-    fn run(&self, _: &Global) -> Outcome {
+    fn run(&self, _: &Global) -> Exit {
         clap_mangen::generate_to(Cli::command(), &self.directory)
             .map_err(|error| Error::new(format!("cannot write the man pages: {error}")))?;
         Ok(Status::Fine)

@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
+use aks_pki::apimodel::OtherSecrets;
+use aks_pki::apimodel::folder;
 use aks_pki::azure::CloudChoice;
-use aks_pki::check::{Stop, vault_findings};
-use aks_pki::definition::Needs;
+use aks_pki::check::{Refusal, vault_findings};
+use aks_pki::definition::Scope;
 use aks_pki::formats::reference::SecretId;
-use aks_pki::{Error, SecretBytes, folder, text};
+use aks_pki::{Error, SecretBytes, text};
 use clap::Args;
 
-use super::{Outcome, Run};
+use super::{Exit, Run};
 use crate::args::{ClusterArg, Global, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
@@ -44,7 +46,7 @@ pub(crate) struct Fetch {
 }
 
 impl Run for Fetch {
-    fn run(&self, global: &Global) -> Outcome {
+    fn run(&self, global: &Global) -> Exit {
         self.azure.prepare()?;
         if let Some(reference) = self.reference() {
             return self.one_secret(&reference.parse()?, global);
@@ -53,13 +55,13 @@ impl Run for Fetch {
         }
         let source = self.source.path()?;
         files::refuse_same(&input::apimodel_path(source), &self.output.join(folder::APIMODEL))?;
-        let mut definition = input::definition(source)?;
-        self.azure.resolve(&mut definition, &Needs::everything(), global);
+        let mut cluster = input::cluster(source)?;
+        self.azure.resolve(&mut cluster, &Scope::All, OtherSecrets::All, global);
         let destination = (!self.mode.dry_run).then(|| Destination::open(&self.output)).transpose()?;
         let (files, warnings) =
-            input::existing(destination.as_ref(), &self.output)?.fetched(&mut definition, global.at(), self.force)?;
+            input::existing(destination.as_ref(), &self.output)?.fetched(&mut cluster, global.at(), self.force)?;
         let written = destination.map(|destination| destination.write_cluster(&files)).transpose()?;
-        Receipt { written, warnings, ..Receipt::of_cluster(&definition, &[], store::Written::default()) }
+        Receipt { written, warnings, ..Receipt::of_cluster(cluster.definition(), &[], store::Written::default()) }
             .print(&self.context())
     }
 
@@ -74,14 +76,14 @@ impl Fetch {
         self.source.given()?.to_str().filter(|text| SecretId::is_meant(text))
     }
 
-    fn one_secret(&self, secret: &SecretId, global: &Global) -> Outcome {
+    fn one_secret(&self, secret: &SecretId, global: &Global) -> Exit {
         store::check_output(&self.output)?;
         let value = self
             .azure
             .connect(|| CloudChoice::of_secret(secret), global)
             .and_then(|vaults| vaults.value(secret, global.at()));
-        let value =
-            value.map_err(|failure| Stop::Findings(vault_findings(vec![(None, secret.clone(), failure)], "read")))?;
+        let value = value
+            .map_err(|failure| Refusal::Findings(vault_findings(vec![(None, secret.clone(), failure)], "read")))?;
         mask::register(&value)?;
         let bytes: SecretBytes = match self.decode {
             true => text::from_base64(value.expose())

@@ -2,18 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use aks_pki::apimodel::{ApiModel, Overrides};
-use aks_pki::plan::{Gathering, Plan, Source};
+use aks_pki::apimodel::folder;
+use aks_pki::apimodel::{ApiModel, Gathering, Overrides, Source};
 use aks_pki::x509::Name;
-use aks_pki::{Error, Result, folder};
+use aks_pki::{Error, Result};
 use clap::Args;
 
-use super::{Outcome, Run};
+use super::{Exit, Run};
 use crate::args::{CaArgs, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
 use crate::store::{self, Destination, files, tree};
-use crate::{input, terminal};
+use crate::{advice, input, terminal};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -59,7 +59,7 @@ pub(super) const OWN_CA: &str = "This CA's key goes to every master, and every c
 If it signs for anything else, use a dedicated intermediate instead: `pki issue ca`.";
 
 impl Run for Init {
-    fn run(&self, global: &Global) -> Outcome {
+    fn run(&self, global: &Global) -> Exit {
         self.azure.prepare()?;
         let mut given =
             self.input().map(|path| files::parse(&input::apimodel_path(path), ApiModel::parse)).transpose()?;
@@ -72,7 +72,7 @@ impl Run for Init {
             store::release(&input::apimodel_path(target));
             given = None;
         } else if let Some(target) = self.input().filter(|target| input::folder_of(target).is_some()) {
-            let (model, files) = input::cluster(target)?;
+            let (model, files) = input::with_files(target)?;
             (given, beside) = (Some(model), Some(files));
         }
         let destination = (!self.mode.dry_run).then(|| Destination::open(&directory)).transpose()?;
@@ -86,17 +86,19 @@ impl Run for Init {
         };
         let now = global.issue_time();
         let beside = beside.or_else(|| in_place.map(|_| existing.clone())).unwrap_or_default();
-        let Gathering { definition, mut notes, is_recovery } =
+        let gathered =
             Gathering::new(self.shaped(model)?, &beside, sources, &existing, &self.azure.source(global), now)?;
-        let plan = if is_recovery { Plan::recover } else { Plan::fill }(definition, self.keys.settings(now))?;
-        notes.extend(plan.notes().into_iter().chain(self.ca.ca_cert.as_ref().map(|_| OWN_CA.to_owned())));
+        let plan = gathered.plan(self.keys.settings(now))?;
+        let Gathering { cluster, mut notes, is_recovery } = gathered;
+        notes.extend(
+            plan.notes().into_iter().map(advice::note).chain(self.ca.ca_cert.as_ref().map(|_| OWN_CA.to_owned())),
+        );
+        let (cluster, warnings) = cluster.after(self.mode.carry_out(&plan)?);
         let Some(destination) = destination else {
-            return Receipt { warnings: plan.rehearse()?, notes, ..Receipt::of_steps(plan.steps()) }
-                .print(&self.context());
+            return Receipt { warnings, notes, ..Receipt::of_steps(plan.steps()) }.print(&self.context());
         };
-        let done = terminal::with_progress(|progress| plan.carry_out(progress))?;
-        let written = destination.write_cluster(&existing.updates(&done.definition)?)?;
-        if done.definition.has_references() {
+        let written = destination.write_cluster(&existing.updates(&cluster)?)?;
+        if cluster.definition().profile().has_references() {
             notes.push(
                 "Keys that live in Key Vault were not written to disk. `pki push` stores the others there too."
                     .to_owned(),
@@ -106,7 +108,7 @@ impl Run for Init {
             true => format!("pki verify {}", terminal::shell_word(&directory)),
             false => format!("aks-engine deploy -m {}", terminal::shell_word(&directory.join(folder::APIMODEL))),
         });
-        Receipt { notes, next, warnings: done.warnings, ..Receipt::of_cluster(&done.definition, plan.steps(), written) }
+        Receipt { notes, next, warnings, ..Receipt::of_cluster(cluster.definition(), plan.steps(), written) }
             .print(&self.context())
     }
 
@@ -136,12 +138,11 @@ impl Init {
     }
 
     fn sources(&self) -> Result<Vec<Source>> {
-        let mut sources = Vec::from_iter(self.ca.authority()?.map(Source::authority).transpose()?);
+        let mut sources =
+            Vec::from_iter(self.ca.authority()?.map(|ca| Source::authority("--ca-cert", &ca)).transpose()?);
         for path in &self.from {
             let file_name = |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-            let is_wanted = |file: &PathBuf| {
-                folder::place_like(&file_name(file)).is_some() || file_name(file).ends_with("parameters.json")
-            };
+            let is_wanted = |file: &PathBuf| Source::is_wanted(&file_name(file));
             let files: Vec<PathBuf> = if path.is_dir() {
                 tree::files_under(path)?.into_iter().filter(is_wanted).collect()
             } else {

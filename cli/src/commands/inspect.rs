@@ -2,20 +2,21 @@
 
 use std::path::PathBuf;
 
-use aks_pki::check::{self, Checker, Code, Finding, Summary};
-use aks_pki::definition::Needs;
-use aks_pki::target::Holding;
+use aks_pki::apimodel::OtherSecrets;
+use aks_pki::check::{self, Finding, Problem, Report, Summary};
+use aks_pki::definition::Scope;
+use aks_pki::formats::CertificateSet;
 use aks_pki::x509::{Certificate, as_tree};
 use clap::Args;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Outcome, Run};
+use super::{Exit, Run};
 use crate::args::{Format, Global};
 use crate::azure::AzureArgs;
 use crate::input;
 use crate::input::Passwords;
-use crate::report::{Checked, JSON_VERSION, date};
+use crate::report::{Checked, JSON_VERSION, TargetKind, date};
 use crate::status::Status;
 use crate::store::files;
 use crate::terminal::Page;
@@ -47,32 +48,29 @@ const FRONT_PROXY: &str = "The front-proxy certificates are made on the masters 
 /// One target. A cluster's certificates are in `checked`, and all others in `chains`.
 struct Seen {
     checked: Checked,
-    chains: Vec<Holding>,
+    chains: Vec<CertificateSet>,
 }
 
 impl Run for Inspect {
-    fn run(&self, global: &Global) -> Outcome {
+    fn run(&self, global: &Global) -> Exit {
         self.azure.prepare()?;
         let targets: Vec<&PathBuf> = self.targets.iter().chain(&self.api_model).collect();
         let wanted = Wanted { cluster_files: false, other_certificates: true };
         let mut seen = walk::each(&targets, &self.passwords, wanted, |name, loaded| self.look(name, loaded, global));
         if seen.iter().all(|seen| {
             seen.chains.is_empty()
-                && seen.checked.outcome.certificates.is_empty()
-                && seen.checked.outcome.findings.is_empty()
+                && seen.checked.report.certificates.is_empty()
+                && seen.checked.report.findings.is_empty()
         }) {
-            let outcome = Finding::new(Code::NothingToCheck, "there is no certificate to show", "none").into();
-            seen.push(Seen {
-                checked: Checked { name: files::name(targets[0]), is_folder: false, outcome },
-                chains: Vec::new(),
-            });
+            let problem = Problem::NothingToCheck { wanted: "certificate", found: "none".to_owned() };
+            seen.push(Seen { checked: Checked::other(files::name(targets[0]), problem), chains: Vec::new() });
         }
         let mut expiries: Vec<(&Checked, &Summary)> = seen
             .iter()
-            .flat_map(|seen| seen.checked.outcome.certificates.iter().map(|summary| (&seen.checked, summary)))
+            .flat_map(|seen| seen.checked.report.certificates.iter().map(|summary| (&seen.checked, summary)))
             .collect();
         expiries.sort_by_key(|(_, summary)| summary.not_after);
-        let status = Status::of(seen.iter().flat_map(|seen| &seen.checked.outcome.findings), false);
+        let status = Status::of(seen.iter().flat_map(|seen| &seen.checked.report.findings), false);
         if self.format == Format::Json {
             Page::json(&to_json(&seen, &expiries, status)).print()?;
         } else {
@@ -87,35 +85,34 @@ impl Run for Inspect {
 
 impl Inspect {
     fn look(&self, name: String, loaded: Loaded, global: &Global) -> Seen {
-        let mut seen = Seen {
-            checked: Checked { name, is_folder: false, outcome: check::Outcome::default() },
-            chains: Vec::new(),
-        };
+        let mut seen = Seen { checked: Checked::other(name, Report::default()), chains: Vec::new() };
         match loaded {
             Loaded::Skipped => {}
-            Loaded::Failed(finding) => seen.checked.outcome = (*finding).into(),
-            Loaded::Node(files) => {
-                (seen.chains, seen.checked.outcome.findings) =
-                    (vec![Holding::presented(files.certificates())], check::unshown_on_node(&files))
+            Loaded::Failed(finding) => seen.checked.report = (*finding).into(),
+            Loaded::Node(copy) => {
+                seen.chains.push(CertificateSet::presented(copy.profile().certificates()));
+                seen.checked.report.findings =
+                    check::inventory(copy.profile()).findings.into_iter().map(Finding::in_own_file).collect();
             }
-            Loaded::Chains(holdings) => {
-                seen.checked.outcome.findings = holdings.iter().filter_map(check::unreadable_entry).collect();
-                seen.chains = holdings.into_iter().filter(|holding| !holding.certificates.is_empty()).collect();
+            Loaded::Certificates(sets) => {
+                for set in sets {
+                    match set {
+                        Ok(set) => seen.chains.push(set),
+                        Err(unreadable) => seen.checked.report.findings.push(unreadable.into()),
+                    }
+                }
             }
             Loaded::Endpoint(endpoint) => {
                 let roots = || [self.azure.cloud_roots().unwrap_or_default(), &input::system_roots()].concat();
                 match self.azure.network().and_then(|network| network.presented_chain(&endpoint, &roots)) {
-                    Ok(chain) => seen.chains.push(Holding::presented(chain)),
-                    Err(error) => seen.checked.outcome = check::unreachable(&error).into(),
+                    Ok(chain) => seen.chains.push(CertificateSet::presented(chain)),
+                    Err(error) => seen.checked.report = Problem::Unreachable { error }.into(),
                 }
             }
-            Loaded::Cluster(mut definition, directory) => {
-                self.azure.resolve(&mut definition, &Needs::certificates(), global);
-                seen.checked.is_folder = directory.is_some();
-                seen.checked.outcome = check::Outcome {
-                    findings: check::unshown(&definition),
-                    certificates: Checker::summaries(&definition),
-                };
+            Loaded::Cluster(mut cluster, directory) => {
+                self.azure.resolve(&mut cluster, &Scope::Certificates, OtherSecrets::None, global);
+                seen.checked.kind = if directory.is_some() { TargetKind::ClusterFolder } else { TargetKind::Apimodel };
+                seen.checked.report = check::inventory(cluster.definition().profile());
             }
         }
         seen
@@ -139,13 +136,13 @@ fn names(certificate: &Certificate) -> Vec<String> {
 
 fn to_text(seen: &[Seen], expiries: &[(&Checked, &Summary)], at: Timestamp) -> Page {
     let mut page = Page::default();
-    for (seen, holding) in seen.iter().flat_map(|seen| seen.chains.iter().map(move |holding| (seen, holding))) {
+    for (seen, set) in seen.iter().flat_map(|seen| seen.chains.iter().map(move |set| (seen, set))) {
         page.line(format_args!(
             "{}{}",
             seen.checked.name,
-            holding.field.as_ref().map(|field| format!(": {field}")).unwrap_or_default()
+            set.field.as_ref().map(|field| format!(": {field}")).unwrap_or_default()
         ));
-        for (depth, certificate) in as_tree(&holding.with_issuers()) {
+        for (depth, certificate) in as_tree(&set.with_issuers()) {
             let indent = "   ".repeat(depth.min(16));
             page.line(format_args!("{indent}└─ {}", certificate.subject()));
             let issuer =
@@ -200,9 +197,9 @@ fn to_json(seen: &[Seen], expiries: &[(&Checked, &Summary)], status: Status) -> 
             "sha256": certificate.fingerprint(), "thumbprint": certificate.thumbprint(),
         })
     };
-    let chain = |seen: &Seen, holding: &Holding| json!({"file": seen.checked.name, "field": holding.field, "certificates": as_tree(&holding.with_issuers()).into_iter().map(certificate).collect::<Value>()});
+    let chain = |seen: &Seen, set: &CertificateSet| json!({"file": seen.checked.name, "field": set.field, "certificates": as_tree(&set.with_issuers()).into_iter().map(certificate).collect::<Value>()});
     let mut report = json!({"version": JSON_VERSION, "result": status.as_str()});
-    report["chains"] = seen.iter().flat_map(|seen| seen.chains.iter().map(|holding| chain(seen, holding))).collect();
+    report["chains"] = seen.iter().flat_map(|seen| seen.chains.iter().map(|set| chain(seen, set))).collect();
     report["certificates"] = expiries.iter().map(|(checked, summary)| checked.certificate_json(summary)).collect();
     report["findings"] =
         seen.iter().flat_map(|seen| seen.checked.findings()).map(|located| located.to_json()).collect();

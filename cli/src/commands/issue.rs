@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use aks_pki::check::Stop;
-use aks_pki::issue::{Kind, Order, Signer};
+use aks_pki::check::Refusal;
+use aks_pki::plan::issue::{Kind, Order, Signer, Signing};
 use aks_pki::x509::{Bundle, KeyType, Name, no_password};
-use aks_pki::{Error, Period};
+use aks_pki::{Error, Input, Period, Remedy};
 use clap::{Args, ValueEnum};
 
-use super::{Outcome, Run};
+use super::{Exit, Run};
 use crate::args::{self, CaArgs, Global, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt, date};
@@ -82,13 +82,13 @@ enum KindName {
 }
 
 impl Run for Issue {
-    fn run(&self, global: &Global) -> Outcome {
+    fn run(&self, global: &Global) -> Exit {
         self.azure.prepare()?;
         let output = self.output.as_deref().filter(|_| !self.mode.dry_run);
         let folder = output.filter(|_| self.kind != KindName::User);
         let resumed = folder.map_or(Ok(None), Destination::open_if_interrupted)?;
-        let order = self.order(global)?;
-        let stem = order.file_stem()?;
+        let (order, signing) = self.order(global)?;
+        let stem = order.file_stem(self.kind == KindName::User)?;
         let destination = resumed.map(Ok).or_else(|| folder.map(Destination::open)).transpose()?;
         let extensions: &[&str] = if self.request {
             &["csr", "key"]
@@ -114,7 +114,10 @@ impl Run for Issue {
             ));
             terminal::with_progress(|progress| order.ca_request(progress))?
         } else {
-            let issued = terminal::with_progress(|progress| order.carry_out(progress))?;
+            let issued = terminal::with_progress(|progress| match &signing {
+                Some(signing) => order.signed(signing, progress),
+                None => order.root(progress),
+            })?;
             let certificate = issued.certificate;
             let key = if self.mode.dry_run && self.csr.is_none() {
                 self.key_type.unwrap_or_default().kind()
@@ -147,7 +150,9 @@ impl Run for Issue {
         }
         receipt.written = match (destination, output) {
             (Some(destination), _) => Some(destination.write(&files)?),
-            (None, Some(path)) => Some(OutputFile::open(path)?.write_new(files[0].content.expose(), self.force)?),
+            (None, Some(path)) => {
+                Some(OutputFile::open(path)?.write_new(files[0].content.expose().as_bytes(), self.force)?)
+            }
             (None, None) => None,
         };
         if output.is_some_and(files::is_stdin) {
@@ -163,7 +168,8 @@ impl Run for Issue {
 }
 
 impl Issue {
-    fn order(&self, global: &Global) -> Result<Order, Stop> {
+    /// A root has no [`Signing`].
+    fn order(&self, global: &Global) -> Result<(Order, Option<Signing>), Refusal> {
         let misplaced = [
             ("--group", !self.group.is_empty() && self.kind != KindName::User),
             ("--server", self.server.is_some() && self.kind != KindName::User),
@@ -174,31 +180,28 @@ impl Issue {
             return Err(Error::new(format!("{flag} does not apply to this kind of certificate")).into());
         }
         let (now, bundle) = (global.issue_time(), self.ca.bundle()?);
-        Ok(Order {
-            kind: match self.kind {
-                KindName::User => Kind::User { groups: self.group.clone(), server: self.server.clone() },
-                KindName::Server => Kind::Server(self.san.clone()),
-                KindName::Receptor => Kind::Receptor(self.san.clone()),
-                KindName::Ca => Kind::Ca,
-            },
-            name: self.name.clone(),
-            signer: match &self.from {
-                Some(target) => Some(Signer::of_cluster(input::definition(target)?, &self.azure.source(global), now)?),
-                None => bundle
-                    .map(|bundle| Signer::of_bundle(&bundle).map_err(|error| error.within("--ca-cert")))
-                    .transpose()?,
-            },
-            allow_etcd_access: self.allow_etcd_access,
-            request: self
-                .csr
-                .as_ref()
-                .map(|path| files::parse(path, |bytes| Bundle::read_unlocked(bytes, &no_password)))
-                .transpose()?,
-            // A dry run drops its key, so a quick one will do.
-            key_type: if self.mode.dry_run { KeyType::P256 } else { self.key_type.unwrap_or_default() },
-            validity: self.validity,
-            now,
-        })
+        // A dry run drops its key, so a quick one will do.
+        let key_type = if self.mode.dry_run { KeyType::P256 } else { self.key_type.unwrap_or_default() };
+        let order = Order { name: self.name.clone(), key_type, validity: self.validity, now };
+        let signer = match (&self.from, bundle) {
+            (Some(target), _) => input::cluster(target)?.signer(&self.azure.source(global), now)?,
+            (None, Some(bundle)) => Signer::of_bundle(&bundle).map_err(|error| error.within("--ca-cert"))?,
+            (None, None) if self.kind == KindName::Ca && self.csr.is_none() => return Ok((order, None)),
+            (None, None) => {
+                return Err(Error::new("there is no CA to sign it")
+                    .hint(Remedy::from("give --from CLUSTER").or(Input::Ca))
+                    .into());
+            }
+        };
+        let kind = match self.kind {
+            KindName::User => Kind::User { groups: self.group.clone(), server: self.server.clone() },
+            KindName::Server => Kind::Server(self.san.clone()),
+            KindName::Receptor => Kind::Receptor(self.san.clone()),
+            KindName::Ca => Kind::Ca,
+        };
+        let read = |path: &PathBuf| files::parse(path, |bytes| Bundle::read_unlocked(bytes, &no_password));
+        let request = self.csr.as_ref().map(read).transpose()?;
+        Ok((order, Some(Signing { kind, signer, allow_etcd_access: self.allow_etcd_access, request })))
     }
 
     /// The first output file that already holds something.

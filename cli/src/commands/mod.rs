@@ -12,7 +12,7 @@ mod renew;
 mod rotate_ca;
 mod verify;
 
-use aks_pki::check::Stop;
+use aks_pki::check::Refusal;
 use clap::{Parser, Subcommand};
 
 use crate::args::Global;
@@ -38,7 +38,8 @@ pub(crate) struct Cli {
     pub(crate) global: Global,
 }
 
-type Outcome = Result<Status, Stop>;
+/// The exit code, or why the command did nothing.
+type Exit = Result<Status, Refusal>;
 
 // Deferred, as building every command's flags would be a tenth of a short run.
 #[derive(Subcommand)]
@@ -72,7 +73,7 @@ pub(crate) enum Command {
 }
 
 trait Run {
-    fn run(&self, global: &Global) -> Outcome;
+    fn run(&self, global: &Global) -> Exit;
 
     /// For the findings that stop it.
     fn context(&self) -> Context {
@@ -98,7 +99,7 @@ impl Command {
         }
     }
 
-    pub(crate) fn run(&self, global: &Global) -> Outcome {
+    pub(crate) fn run(&self, global: &Global) -> Exit {
         self.chosen().run(global)
     }
 

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use aks_pki::apimodel::ApiModel;
-use aks_pki::definition::{Definition, Needs};
+use aks_pki::apimodel::push::{self, State};
+use aks_pki::apimodel::{Cluster, OtherSecrets};
+use aks_pki::definition::Scope;
 use aks_pki::formats::reference::VaultId;
-use aks_pki::push::{self, State};
 use clap::Args;
 
-use super::{Outcome, Run};
+use super::{Exit, Run};
 use crate::args::{ClusterArg, Global, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
@@ -42,21 +43,21 @@ const AFTERWARDS: &str = "aks-engine's scale, addpool and rotate-certs cannot wo
 For deploy, the vault must be enabled for template deployment.";
 
 impl Run for Push {
-    fn run(&self, global: &Global) -> Outcome {
+    fn run(&self, global: &Global) -> Exit {
         self.azure.prepare()?;
         let target = self.cluster.path()?;
         let output = self.output.as_ref().filter(|_| !self.mode.dry_run);
         let in_place = output.filter(|path| files::is_in_place(&input::apimodel_path(target), path));
         let in_place = in_place.map(|path| OutputFile::open(path)).transpose()?;
-        let mut definition = match &in_place {
-            Some(file) => file.parse(|bytes| Definition::new(ApiModel::parse(bytes)?))?,
-            None => input::definition(target)?,
+        let mut cluster = match &in_place {
+            Some(file) => file.parse(|bytes| Cluster::new(ApiModel::parse(bytes)?))?,
+            None => input::cluster(target)?,
         };
         // An output that cannot be written is better known before the vault changes.
         output.map(|path| store::check_output(path)).transpose()?;
-        self.azure.resolve(&mut definition, &Needs::profile(), global);
-        let model = definition.model().clone();
-        let mut push = push::Push::new(definition, &self.vault, global.at())?;
+        self.azure.resolve(&mut cluster, &Scope::All, OtherSecrets::None, global);
+        let model = cluster.apimodel();
+        let mut push = push::Push::new(cluster, &self.vault, global.at())?;
         let vaults = self.azure.source(global)(&model).map_err(|failure| push.unreachable(&failure))?;
         push.compare(&vaults, self.force, global.at())?;
         if output.is_some() {
@@ -76,15 +77,15 @@ impl Run for Push {
             notes.iter().for_each(terminal::note);
             return Ok(Status::Fine);
         }
-        let row = |entry: &push::Entry| {
-            let state = match entry.state {
+        let row = |upload: &push::Upload| {
+            let state = match upload.state {
                 State::New => "new",
                 State::Changed => "new version",
                 State::Unchanged => "unchanged",
             };
-            vec![entry.field.clone(), entry.name().to_owned(), state.to_owned()]
+            vec![upload.field.clone(), upload.name().to_owned(), state.to_owned()]
         };
-        let rows = push.entries.iter().map(row).collect();
+        let rows = push.uploads.iter().map(row).collect();
         Receipt { columns: &["field", "secret", "status"], rows, written, notes, warnings: push.warnings, next: None }
             .print(&self.context())
     }

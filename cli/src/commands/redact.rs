@@ -6,7 +6,7 @@ use aks_pki::formats::redact::redact;
 use clap::Args;
 use serde_json::json;
 
-use super::{Outcome, Run};
+use super::{Exit, Run};
 use crate::args::{Format, Global};
 use crate::report::JSON_VERSION;
 use crate::terminal::{self, Page};
@@ -36,7 +36,7 @@ pub(crate) struct Redact {
 }
 
 impl Run for Redact {
-    fn run(&self, _: &Global) -> Outcome {
+    fn run(&self, _: &Global) -> Exit {
         if self.check {
             return self.check();
         }
@@ -56,7 +56,7 @@ impl Run for Redact {
 }
 
 impl Redact {
-    fn check(&self) -> Outcome {
+    fn check(&self) -> Exit {
         let (mut secrets, mut status) = (Vec::new(), Status::Fine);
         for path in self.files.iter().map(|file| input::apimodel_path(file)) {
             match files::parse(&path, |bytes| redact(bytes, false)) {

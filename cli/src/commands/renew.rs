@@ -2,22 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
+use aks_pki::apimodel::folder::Folder;
 use aks_pki::apimodel::{ApiModel, Overrides};
-use aks_pki::check::{Severity, Stop};
-use aks_pki::definition::{Definition, Needs};
-use aks_pki::folder::Folder;
-use aks_pki::plan::{Plan, Renewal, Step, take_over_files};
-use aks_pki::profile::Selector;
+use aks_pki::apimodel::{Cluster, OtherSecrets};
+use aks_pki::check::Severity;
+use aks_pki::definition::Scope;
+use aks_pki::plan::{Plan, Renewal, Step};
 use aks_pki::x509::Name;
 use aks_pki::{Error, Period, Result};
 use clap::Args;
 
-use super::{Outcome, Run};
+use super::{Exit, Run};
 use crate::args::{ClusterArg, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
 use crate::store::{Destination, OutputFile, Written, files};
-use crate::{input, terminal};
+use crate::{advice, input};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -33,7 +33,7 @@ pub(crate) struct Renew {
     all: bool,
     /// Renew this role; `ca` extends a self-signed CA under the same name and key
     #[arg(long, value_name = "ROLE", value_delimiter = ',')]
-    only: Vec<Selector>,
+    only: Vec<String>,
     /// What counts as expiring soon [default: 30d]
     #[arg(long, value_name = "PERIOD")]
     expires_within: Option<Period>,
@@ -55,56 +55,55 @@ pub(crate) struct Renew {
 }
 
 impl Run for Renew {
-    fn run(&self, global: &Global) -> Outcome {
+    fn run(&self, global: &Global) -> Exit {
         self.azure.prepare()?;
         let (target, directory) = (self.cluster.path()?, self.directory()?);
         let Opened { before, beside, destination, file } = self.open(target, directory.as_deref())?;
         let mut model = before.clone();
         model.apply(&Overrides { names: self.san.clone(), ..Overrides::default() })?;
-        let mut definition = Definition::new(model).map_err(|error| error.within(files::name(target)))?;
-        self.azure.resolve(&mut definition, &Needs::profile(), global);
+        let mut cluster = Cluster::new(model).map_err(|error| error.within(files::name(target)))?;
+        self.azure.resolve(&mut cluster, &Scope::All, OtherSecrets::None, global);
         let existing = match &self.output {
             Some(output) => input::existing(destination.as_ref(), output)?,
             None => beside.clone(),
         };
-        take_over_files(&mut definition, &beside)?;
+        cluster.take_over_files(&beside)?;
         if self.output.is_some() {
-            Stop::unless_sound(existing.other_keys(&definition, "write to another folder")?)?;
+            existing.refuse_other_keys(&cluster, &"write to another folder".into())?;
         }
-        let stray = existing.stray_files(&definition);
-        let masters = definition.cluster().master_count();
+        let stray = existing.stray_files(&cluster);
         let renewal = Renewal {
             all: self.all,
-            only: self.only.clone(),
+            only: cluster.definition().select(&self.only)?,
             expires_within: self.expires_within,
             new_key: self.new_key,
         };
-        let plan = Plan::renew(definition, &renewal, self.keys.settings(global.issue_time()))?;
+        let plan = Plan::renew(cluster.definition().clone(), &renewal, self.keys.settings(global.issue_time()))?;
+        let (cluster, mut warnings) = cluster.after(self.mode.carry_out(&plan)?);
         let mut receipt = if self.mode.dry_run {
-            Receipt { warnings: plan.rehearse()?, ..Receipt::of_steps(plan.steps()) }
+            Receipt { warnings, ..Receipt::of_steps(plan.steps()) }
         } else {
-            let mut done = terminal::with_progress(|progress| plan.carry_out(progress))?;
             let written = match (&destination, &file) {
-                _ if *done.definition.model() == before && stray.is_empty() && self.output.is_none() => {
+                _ if cluster.apimodel() == before && stray.is_empty() && self.output.is_none() => {
                     destination.as_ref().map(Destination::repair_gitignore).transpose()?.unwrap_or_default()
                 }
-                (Some(destination), _) => destination.write_cluster(&existing.updates(&done.definition)?)?,
-                (_, Some(file)) => file.write(done.definition.model().to_json()?.expose().as_bytes())?,
+                (Some(destination), _) => destination.write_cluster(&existing.updates(&cluster)?)?,
+                (_, Some(file)) => file.write(cluster.apimodel().to_json()?.expose().as_bytes())?,
                 (None, None) => Written::default(),
             };
-            done.warnings.extend(
-                existing.findings(&done.definition).into_iter().filter(|finding| finding.severity == Severity::Warning),
+            warnings.extend(
+                existing.findings(&cluster).into_iter().filter(|finding| finding.severity == Severity::Warning),
             );
-            let next = (plan.changes_anything() && done.definition.has_references())
+            let next = (plan.changes_anything() && cluster.definition().profile().has_references())
                 .then(|| "`pki push` stores the new values in the vault".to_owned());
-            Receipt { warnings: done.warnings, next, ..Receipt::of_cluster(&done.definition, plan.steps(), written) }
+            Receipt { warnings, next, ..Receipt::of_cluster(cluster.definition(), plan.steps(), written) }
         };
         receipt.notes.extend(
             stray.iter().map(|file| format!("{file} disagreed with the apimodel, and is written anew from it.")),
         );
-        receipt.notes.extend(plan.notes());
+        receipt.notes.extend(plan.notes().into_iter().map(advice::note));
         let changed: Vec<_> = plan.steps().iter().flat_map(Step::changed).collect();
-        receipt.note_nodes("", &changed, masters);
+        receipt.note_nodes("", &changed);
         receipt.print(&self.context())
     }
 
@@ -131,13 +130,13 @@ impl Renew {
     fn open(&self, target: &Path, directory: Option<&Path>) -> Result<Opened> {
         let (mut destination, mut file) = (None, None);
         let (before, beside) = match directory {
-            _ if self.mode.dry_run => input::cluster(target)?,
+            _ if self.mode.dry_run => input::with_files(target)?,
             None => (file.insert(OutputFile::open(target)?).parse(ApiModel::parse)?, Folder::default()),
             Some(directory) if input::is_cluster_in(target, directory) => {
-                input::cluster_in(destination.insert(Destination::open(directory)?).view(), target)?
+                input::with_files_in(destination.insert(Destination::open(directory)?).view(), target)?
             }
             Some(directory) => {
-                let cluster = input::cluster(target)?;
+                let cluster = input::with_files(target)?;
                 destination = Some(Destination::open(directory)?);
                 cluster
             }

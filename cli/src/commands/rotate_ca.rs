@@ -3,18 +3,19 @@
 use std::path::PathBuf;
 
 use aks_pki::Error;
-use aks_pki::definition::{Definition, Needs};
-use aks_pki::emit::File;
-use aks_pki::folder::Folder;
-use aks_pki::plan::{Rotation, STAGES, take_over_files};
+use aks_pki::apimodel::folder::Folder;
+use aks_pki::apimodel::{self, Cluster, OtherSecrets};
+use aks_pki::definition::Scope;
+use aks_pki::formats::File;
+use aks_pki::plan::{Rotation, STAGES};
 use clap::Args;
 
-use super::{Outcome, Run};
+use super::{Exit, Run};
 use crate::args::{CaArgs, ClusterArg, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
 use crate::report::{Context, Receipt};
 use crate::store::{Destination, Written, files};
-use crate::{input, terminal};
+use crate::{advice, input, terminal};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -44,19 +45,18 @@ const ORDER: &str = "Roll each stage out to every node, one node at a time, befo
 cached the old root, and certificates that the cluster signed itself must move too.";
 
 impl Run for RotateCa {
-    fn run(&self, global: &Global) -> Outcome {
+    fn run(&self, global: &Global) -> Exit {
         self.azure.prepare()?;
         let target = self.cluster.path()?;
         let folder = self.output.as_deref().filter(|_| !self.mode.dry_run);
         let resumed = folder.map_or(Ok(None), Destination::open_if_interrupted)?;
-        let (model, beside) = input::cluster(target)?;
-        let mut definition =
-            Definition::new(model).map_err(|error| error.within(files::name(&input::apimodel_path(target))))?;
-        self.azure.resolve(&mut definition, &Needs::profile(), global);
-        take_over_files(&mut definition, &beside)?;
-        let masters = definition.cluster().master_count();
-        let rotation =
-            Rotation::new(definition, self.ca.authority()?, self.new_key, self.keys.settings(global.issue_time()))?;
+        let (model, beside) = input::with_files(target)?;
+        let mut cluster =
+            Cluster::new(model).map_err(|error| error.within(files::name(&input::apimodel_path(target))))?;
+        self.azure.resolve(&mut cluster, &Scope::All, OtherSecrets::None, global);
+        cluster.take_over_files(&beside)?;
+        let (new, settings) = (self.ca.authority()?, self.keys.settings(global.issue_time()));
+        let rotation = Rotation::new(cluster.definition().clone(), apimodel::ca(), new, self.new_key, settings)?;
         let destination = resumed.map(Ok).or_else(|| folder.map(Destination::open)).transpose()?;
         let taken = self
             .output
@@ -72,17 +72,20 @@ impl Run for RotateCa {
                     .hint("go on with that rotation, or write to another folder");
                 return Err(error.within(files::name(&stage)).into());
             }
-            (Some(destination), None) => write(&rotation, &destination)?,
-            (None, None) => Receipt { warnings: rotation.rehearse()?, ..Receipt::of_steps(rotation.plan.steps()) },
+            (Some(destination), None) => write(&cluster, &rotation, &destination)?,
+            (None, None) => {
+                let [.., last] = rotation.rehearsal().carry_out(&|_, _| {})?;
+                Receipt { warnings: cluster.after(last).1, ..Receipt::of_steps(rotation.plan.steps()) }
+            }
         };
         for (stage, changed) in STAGES.into_iter().zip(rotation.changes()) {
-            receipt.note_nodes(&format!("{stage}: "), &changed, masters);
+            receipt.note_nodes(&format!("{stage}: "), &changed);
         }
         let first = self.output.as_ref().map(|directory| terminal::shell_word(&directory.join(STAGES[0])));
         receipt.next = first.map(|stage| {
             format!("pki export node {stage} --master 0 -o master0, and the steps for nodes in docs/renewal.md")
         });
-        receipt.notes.extend(rotation.plan.notes().into_iter().chain([ORDER.to_owned()]));
+        receipt.notes.extend(rotation.plan.notes().into_iter().map(advice::note).chain([ORDER.to_owned()]));
         receipt.notes.extend(self.ca.ca_cert.as_ref().map(|_| super::init::OWN_CA.to_owned()));
         receipt.print(&self.context())
     }
@@ -92,18 +95,22 @@ impl Run for RotateCa {
     }
 }
 
-fn write(rotation: &Rotation, destination: &Destination) -> Result<Receipt, aks_pki::check::Stop> {
-    let stages = terminal::with_progress(|progress| rotation.carry_out(progress))?;
+fn write(
+    cluster: &Cluster,
+    rotation: &Rotation,
+    destination: &Destination,
+) -> Result<Receipt, aks_pki::check::Refusal> {
+    let stages = terminal::with_progress(|progress| rotation.carry_out(progress))?.map(|stage| cluster.after(stage));
     let mut files = Vec::new();
-    for (stage, done) in STAGES.into_iter().zip(&stages) {
+    for (stage, (cluster, _)) in STAGES.into_iter().zip(&stages) {
         files.extend(
             Folder::default()
-                .updates(&done.definition)?
+                .updates(cluster)?
                 .into_iter()
                 .map(|file| File { name: format!("{stage}/{}", file.name), ..file }),
         );
     }
-    let [.., last] = stages;
+    let [.., (last, warnings)] = stages;
     let written = destination.write(&files)?;
-    Ok(Receipt { warnings: last.warnings, ..Receipt::of_cluster(&last.definition, rotation.plan.steps(), written) })
+    Ok(Receipt { warnings, ..Receipt::of_cluster(last.definition(), rotation.plan.steps(), written) })
 }

@@ -3,18 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use aks_pki::check::{self, Checker, Code, Criteria, Finding};
-use aks_pki::definition::{Definition, Needs};
-use aks_pki::folder;
+use aks_pki::apimodel::folder;
+use aks_pki::apimodel::{Cluster, OtherSecrets};
+use aks_pki::check::{Checker, Criteria, Finding, Problem, Report};
+use aks_pki::definition::Scope;
 use aks_pki::x509::{Bundle, Name, Purpose, RevocationList};
 use aks_pki::{Error, Period, Result};
 use clap::{Args, ValueEnum};
 
-use super::{Outcome, Run};
+use super::{Exit, Run};
 use crate::args::Global;
 use crate::azure::AzureArgs;
 use crate::input::{self, Passwords};
-use crate::report::{Checked, Verification};
+use crate::report::{Checked, TargetKind, Verification};
 use crate::store::{self, Snapshot, files};
 use crate::walk::{self, Loaded, Wanted};
 
@@ -80,7 +81,7 @@ enum Format {
 }
 
 impl Run for Verify {
-    fn run(&self, global: &Global) -> Outcome {
+    fn run(&self, global: &Global) -> Exit {
         self.azure.prepare()?;
         let checker = Checker::new(global.at(), self.criteria()?);
         self.azure.cloud_roots()?;
@@ -91,36 +92,33 @@ impl Run for Verify {
             saw_cluster.fetch_or(matches!(loaded, Loaded::Cluster(..)), Ordering::Relaxed);
             self.check(name, loaded, &checker, global)
         });
-        let mut report =
-            Verification { at: global.at(), checked: Vec::new(), skipped: Vec::new(), strict: self.strict };
+        let mut all = Verification { at: global.at(), checked: Vec::new(), skipped: Vec::new(), strict: self.strict };
         for result in results {
             match result {
-                Ok(checked) => report.checked.extend(checked),
-                Err(skipped) => report.skipped.push(skipped),
+                Ok(checked) => all.checked.extend(checked),
+                Err(skipped) => all.skipped.push(skipped),
             }
         }
         for target in targets.into_iter().filter(|target| target.is_dir()) {
             let name = files::name(target);
-            if !report.checked.iter().any(|checked| Path::new(&checked.name).starts_with(&name)) {
-                let outcome =
-                    Finding::new(Code::NothingToCheck, "there is nothing to check in this folder", "none of them")
-                        .into();
-                report.checked.push(Checked { name, is_folder: false, outcome });
+            if !all.checked.iter().any(|checked| Path::new(&checked.name).starts_with(&name)) {
+                all.checked.push(Checked::other(
+                    name,
+                    Problem::NothingToCheck { wanted: "file in this folder", found: "none".to_owned() },
+                ));
             }
         }
         if self.endpoints && !saw_cluster.into_inner() {
-            let outcome =
-                Finding::new(Code::NothingToCheck, "--endpoints takes the endpoints from an apimodel", "no apimodel")
-                    .into();
-            report.checked.push(Checked { name: "--endpoints".to_owned(), is_folder: false, outcome });
+            let problem = Problem::NothingToCheck { wanted: "apimodel with endpoints", found: "none".to_owned() };
+            all.checked.push(Checked::other("--endpoints", problem));
         }
         match self.format {
-            Format::Text => report.text(global.verbose),
-            Format::Json => report.json(),
-            Format::Prometheus => report.prometheus(),
+            Format::Text => all.text(global.verbose),
+            Format::Json => all.json(),
+            Format::Prometheus => all.prometheus(),
         }
         .print()?;
-        Ok(report.status())
+        Ok(all.status())
     }
 }
 
@@ -152,58 +150,50 @@ impl Verify {
 
     /// The outcomes for one target, or its name if it was skipped.
     fn check(&self, name: String, loaded: Loaded, checker: &Checker, global: &Global) -> Result<Vec<Checked>, String> {
-        let offline = |error| Finding::from_error(Code::Unreachable, "no connection was made", &error).into();
+        let offline = |error| Report::from(Problem::Unreachable { error });
         let cloud_roots = self.azure.cloud_roots().unwrap_or_default();
-        let (mut endpoints, mut is_folder) = (Vec::new(), false);
-        let outcome = match loaded {
+        let (mut endpoints, mut kind) = (Vec::new(), TargetKind::Other);
+        let report = match loaded {
             Loaded::Skipped => return Err(name),
             Loaded::Failed(finding) => (*finding).into(),
             Loaded::Endpoint(endpoint) => {
                 self.azure.network().map_or_else(offline, |network| checker.endpoint(&endpoint, &network, cloud_roots))
             }
-            Loaded::Node(files) => checker.node(&files),
-            Loaded::Chains(holdings) => holdings.iter().map(|holding| checker.holding(holding)).collect(),
-            Loaded::Cluster(mut definition, rest) => {
-                self.azure.resolve(&mut definition, &Needs::everything(), global);
-                let mut outcome = checker.cluster(&definition);
-                is_folder = rest.is_some();
-                outcome.findings.extend(rest.into_iter().flat_map(|rest| folder_findings(rest, &definition)));
+            Loaded::Node(copy) => checker.node(&copy),
+            Loaded::Certificates(sets) => {
+                sets.into_iter().map(|set| set.map_or_else(Report::from, |set| checker.certificates(&set))).collect()
+            }
+            Loaded::Cluster(mut cluster, rest) => {
+                self.azure.resolve(&mut cluster, &Scope::All, OtherSecrets::All, global);
+                let mut report = cluster.check(checker);
+                kind = if rest.is_some() { TargetKind::ClusterFolder } else { TargetKind::Apimodel };
+                report.findings.extend(rest.into_iter().flat_map(|rest| folder_findings(rest, &cluster)));
                 match self.azure.network() {
                     _ if !self.endpoints => {}
-                    Ok(network) => endpoints = checker.cloud_endpoints(definition.model(), &network, cloud_roots),
+                    Ok(network) => endpoints = cluster.apimodel().check_endpoints(checker, &network, cloud_roots),
                     Err(error) => endpoints.push(("the cloud's endpoints".to_owned(), offline(error))),
                 }
-                outcome
+                report
             }
         };
-        let endpoints = endpoints.into_iter().map(|(name, outcome): (String, check::Outcome)| Checked {
-            name,
-            is_folder: false,
-            outcome,
-        });
-        Ok([Checked { name, is_folder, outcome }].into_iter().chain(endpoints).collect())
+        let endpoints = endpoints.into_iter().map(|(name, report)| Checked::other(name, report));
+        Ok([Checked { name, kind, report }].into_iter().chain(endpoints).collect())
     }
 }
 
-fn folder_findings(snapshot: Result<Snapshot>, definition: &Definition) -> Vec<Finding> {
+fn folder_findings(snapshot: Result<Snapshot>, cluster: &Cluster) -> Vec<Finding> {
     let snapshot = match snapshot {
         Ok(snapshot) => snapshot,
-        Err(error) => return vec![Finding::unreadable(&error)],
+        Err(error) => return vec![Problem::Unreadable { error }.into()],
     };
-    let mut findings = Vec::new();
-    if snapshot.is_interrupted {
-        findings.push(
-            Finding::new(Code::WriteInterrupted, "a write to this folder was interrupted", store::READY)
-                .in_file(store::READY),
-        );
-    }
-    let exposed = snapshot.exposed.iter().filter(|name| folder::is_secret_file(name, definition));
-    findings.extend(
-        exposed.map(|name| {
-            Finding::new(Code::FileExposed, "other users can read this secret", "a wider mode").in_file(name)
-        }),
-    );
-    findings.extend(snapshot.unreadable.iter().map(|(name, error)| Finding::unreadable(error).in_file(name)));
-    findings.extend(snapshot.files.findings(definition));
-    findings
+    let interrupted = snapshot
+        .is_interrupted
+        .then(|| (store::READY.to_owned(), Problem::WriteInterrupted { leftover: store::READY }));
+    let exposed = snapshot.exposed.into_iter().filter(|name| folder::is_secret_file(name, cluster));
+    let unreadable = snapshot.unreadable.into_iter().map(|(name, error)| (name, Problem::Unreadable { error }));
+    let problems = interrupted.into_iter().chain(exposed.map(|name| (name, Problem::FileExposed))).chain(unreadable);
+    problems
+        .map(|(name, problem)| Finding::from(problem).in_file(name))
+        .chain(snapshot.files.findings(cluster))
+        .collect()
 }

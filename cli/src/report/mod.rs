@@ -10,8 +10,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 pub(crate) use receipt::Receipt;
-pub(crate) use verification::{Checked, Verification};
+pub(crate) use verification::{Checked, TargetKind, Verification};
 
+use crate::advice;
 use crate::args::Format;
 use crate::input;
 use crate::status::Status;
@@ -34,6 +35,8 @@ pub(crate) struct Context {
 pub(crate) struct Located<'a> {
     pub(crate) file: String,
     pub(crate) finding: &'a Finding,
+    /// The cluster to name in its advice, as a word of a shell command.
+    pub(crate) target: Option<String>,
 }
 
 impl Context {
@@ -45,7 +48,11 @@ impl Context {
                 self.input.as_deref().map(|input| files::name(&input::apimodel_path(input))).unwrap_or_default()
             }
         };
-        Located { file, finding }
+        Located { file, finding, target: self.target() }
+    }
+
+    pub(crate) fn target(&self) -> Option<String> {
+        self.input.as_deref().map(terminal::shell_word)
     }
 
     pub(crate) fn warn(&self, findings: &[Finding]) {
@@ -57,24 +64,24 @@ impl Context {
 
 impl Located<'_> {
     pub(crate) fn write(&self, page: &mut Page) {
-        let Finding { code, severity, field, message, expected, found, next, .. } = self.finding;
+        let Finding { problem, severity, field, remedy, .. } = self.finding;
         let style = if *severity == Severity::Error { terminal::BAD } else { terminal::DOUBTFUL };
         let place: Vec<&str> = [self.file.as_str(), field.as_deref().unwrap_or_default()]
             .into_iter()
             .filter(|part| !part.is_empty())
             .collect();
-        page.labelled(style, format_args!("{}[{}]", severity.as_str(), code.as_str()), place.join(": "));
-        page.line(format_args!("  {message}"));
-        page.line(format_args!("  expected: {expected}"));
-        page.line(format_args!("  found:    {found}"));
-        page.line(format_args!("  next:     {next}"));
+        page.labelled(style, format_args!("{}[{}]", severity.as_str(), problem.code().as_str()), place.join(": "));
+        page.line(format_args!("  {}", problem.message()));
+        page.line(format_args!("  expected: {}", problem.expected()));
+        page.line(format_args!("  found:    {}", problem.found()));
+        page.line(format_args!("  next:     {}", advice::remedy(remedy, self.target.as_deref())));
     }
 
     pub(crate) fn to_json(&self) -> Value {
-        let Finding { code, severity, field, message, expected, found, next, .. } = self.finding;
+        let Finding { problem, severity, field, remedy, .. } = self.finding;
         json!({
-            "code": code.as_str(), "severity": severity.as_str(), "file": self.file, "field": field,
-            "message": message, "expected": expected, "found": found, "next": next,
+            "code": problem.code().as_str(), "severity": severity.as_str(), "file": self.file, "field": field,
+            "message": problem.message(), "expected": problem.expected(), "found": problem.found(), "next": advice::remedy(remedy, self.target.as_deref()),
         })
     }
 }

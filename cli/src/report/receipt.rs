@@ -1,9 +1,9 @@
 //! The report of a command that writes: what it planned or did, and what comes next.
 
-use aks_pki::check::{Finding, Stop};
+use aks_pki::check::{Finding, Refusal};
 use aks_pki::definition::Definition;
-use aks_pki::plan::{Action, Step};
-use aks_pki::profile::{Machine, Place, Role};
+use aks_pki::definition::{Entry, EntryPart, Holders, Process};
+use aks_pki::plan::{Action, Reason, Step};
 use serde_json::{Map, Value, json};
 
 use super::{Context, JSON_VERSION, count, date, names};
@@ -27,65 +27,63 @@ pub(crate) struct Receipt {
 impl Receipt {
     /// What a plan would do.
     pub(crate) fn of_steps(steps: &[Step]) -> Self {
-        let rows = steps
-            .iter()
-            .map(|step| vec![step.role.to_string(), step.action.to_string(), step.reason.clone()])
-            .collect();
+        let reason = |reason: &Reason| match reason {
+            Reason::NotDue => String::new(),
+            Reason::Exists => "exists".to_owned(),
+            Reason::Missing => "missing".to_owned(),
+            Reason::Recovered => "recovered".to_owned(),
+            Reason::Requested => "asked for".to_owned(),
+            Reason::Findings(codes) => codes.iter().map(|code| code.as_str()).collect::<Vec<_>>().join(", "),
+            Reason::NoSuchMaster => "no such master".to_owned(),
+            Reason::NewCa => "the new CA".to_owned(),
+        };
+        let row = |step: &Step| vec![step.entry.to_string(), verb(step.action).0.to_owned(), reason(&step.reason)];
+        let rows = steps.iter().map(row).collect();
         Self { columns: &["role", "action", "reason"], rows, ..Self::default() }
     }
 
     /// What a cluster holds after `steps`.
     pub(crate) fn of_cluster(definition: &Definition, steps: &[Step], written: Written) -> Self {
-        let outcome = |action| match action {
-            Action::Keep => "kept",
-            Action::Issue => "issued",
-            Action::Renew | Action::Refit => "renewed",
-            Action::Adopt => "given",
-            Action::Replace => "new key",
-            Action::Drop => "dropped",
-        };
-        let row = |role: Role, action: &str| {
-            let certificate = definition.profile().certificate(role);
+        let row = |entry: Entry, action: &str| {
+            let certificate = definition.profile().certificate(entry);
             let key = certificate.map(|certificate| certificate.public_key().kind().to_string());
             vec![
-                role.to_string(),
+                entry.to_string(),
                 key.unwrap_or_default(),
                 certificate.map(|certificate| date(certificate.not_after())).unwrap_or_default(),
                 action.to_owned(),
             ]
         };
         let rows = match steps {
-            [] => definition.roles().map(|role| row(role, "fetched")).collect(),
-            _ => steps.iter().map(|step| row(step.role, outcome(step.action))).collect(),
+            [] => definition.entries().map(|entry| row(entry, "fetched")).collect(),
+            _ => steps.iter().map(|step| row(step.entry, verb(step.action).1)).collect(),
         };
         Self { columns: &["role", "key", "expires", "status"], rows, written: Some(written), ..Self::default() }
     }
 
     /// Says which nodes need which of the `changed` files.
-    pub(crate) fn note_nodes(&mut self, prefix: &str, changed: &[Place], masters: usize) {
-        let on =
-            |machine: Machine| machine.places().into_iter().filter(|place| changed.contains(place)).collect::<Vec<_>>();
-        let (common, _): (Vec<Place>, Vec<Place>) =
-            on(Machine::Master(0)).into_iter().partition(|place| !matches!(place.role, Role::EtcdPeer(_)));
-        let own = (0..masters).map(Machine::Master).map(|master| {
-            (master.to_string(), on(master).into_iter().filter(|place| !common.contains(place)).collect())
-        });
-        let groups = [("every master".to_owned(), common.clone())]
-            .into_iter()
-            .chain(own)
-            .chain([(Machine::Agent.to_string(), on(Machine::Agent))]);
-        for (who, places) in groups.filter(|(_, places)| !places.is_empty()) {
-            self.notes.push(format!(
-                "{prefix}Copy to {who}: {}",
-                places.iter().map(|place| place.file_name()).collect::<Vec<_>>().join(", ")
-            ));
+    pub(crate) fn note_nodes(&mut self, prefix: &str, changed: &[EntryPart]) {
+        let mut recipients: Vec<(String, Vec<String>)> = Vec::new();
+        let holders = |part: &EntryPart| match part.distribution().holders {
+            Holders::NoNode => vec![],
+            Holders::OwnMaster => vec![format!("master {}", part.entry.master().unwrap_or_default())],
+            Holders::Masters => vec!["every master".to_owned()],
+            Holders::EveryNode => vec!["every master".to_owned(), "every agent".to_owned()],
+        };
+        for (who, file) in changed.iter().flat_map(|part| holders(part).into_iter().map(|who| (who, part.file_name())))
+        {
+            match recipients.iter_mut().find(|(known, _)| *known == who) {
+                Some((_, files)) => files.push(file),
+                None => recipients.push((who, vec![file])),
+            }
         }
-        if changed.iter().any(|place| place.role == Role::KubeConfig || *place == Role::Ca.certificate()) {
+        self.notes.extend(recipients.iter().map(|(who, files)| format!("{prefix}Copy to {who}: {}", files.join(", "))));
+        if changed.iter().any(|part| part.distribution().readers.contains(&Process::Kubectl)) {
             self.notes.push(format!("{prefix}Replace the admin kubeconfig, also ~/.kube/config on every master."));
         }
     }
 
-    pub(crate) fn print(self, context: &Context) -> Result<Status, Stop> {
+    pub(crate) fn print(self, context: &Context) -> Result<Status, Refusal> {
         if context.format == Format::Json {
             Page::json(&self.to_json(context)).print()?;
             return Ok(Status::Fine);
@@ -122,6 +120,18 @@ impl Receipt {
             "next": self.next,
             "findings": self.warnings.iter().map(|finding| context.locate(finding).to_json()).collect::<Vec<_>>(),
         })
+    }
+}
+
+/// An action as it is planned, and once it is done.
+fn verb(action: Action) -> (&'static str, &'static str) {
+    match action {
+        Action::Keep => ("keep", "kept"),
+        Action::Issue => ("issue", "issued"),
+        Action::Renew | Action::RenewForOtherKey => ("renew", "renewed"),
+        Action::UseGiven => ("use given", "given"),
+        Action::ReplaceKey => ("new key", "new key"),
+        Action::Drop => ("drop", "dropped"),
     }
 }
 

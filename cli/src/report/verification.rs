@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use aks_pki::check::{Outcome, Severity, Summary};
-use aks_pki::folder;
+use aks_pki::apimodel::folder;
+use aks_pki::check::{Report, Severity, Summary};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -12,17 +12,28 @@ use super::{JSON_VERSION, Located, count, date};
 use crate::status::Status;
 use crate::terminal::{self, Page, harmless};
 
-/// The outcome for one file, folder or endpoint.
+/// The report for one file, folder or endpoint.
 pub(crate) struct Checked {
     pub(crate) name: String,
-    pub(crate) is_folder: bool,
-    pub(crate) outcome: Outcome,
+    pub(crate) kind: TargetKind,
+    pub(crate) report: Report,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum TargetKind {
+    ClusterFolder,
+    Apimodel,
+    Other,
 }
 
 impl Checked {
+    pub(crate) fn other(name: impl Into<String>, report: impl Into<Report>) -> Self {
+        Self { name: name.into(), kind: TargetKind::Other, report: report.into() }
+    }
+
     /// The file that a finding or certificate is in. In a folder, that is the apimodel unless another is named.
     pub(crate) fn file(&self, within: Option<&str>) -> String {
-        match within.or(self.is_folder.then_some(folder::APIMODEL)) {
+        match within.or((self.kind == TargetKind::ClusterFolder).then_some(folder::APIMODEL)) {
             Some(within) => Path::new(&self.name).join(within).to_string_lossy().into_owned(),
             None => self.name.clone(),
         }
@@ -36,7 +47,11 @@ impl Checked {
     }
 
     pub(crate) fn findings(&self) -> impl Iterator<Item = Located<'_>> {
-        self.outcome.findings.iter().map(|finding| Located { file: self.file(finding.file.as_deref()), finding })
+        self.report.findings.iter().map(|finding| Located {
+            file: self.file(finding.file.as_deref()),
+            finding,
+            target: (self.kind != TargetKind::Other).then(|| terminal::shell_word(Path::new(&self.name))),
+        })
     }
 }
 
@@ -49,7 +64,7 @@ pub(crate) struct Verification {
 
 impl Verification {
     pub(crate) fn status(&self) -> Status {
-        Status::of(self.checked.iter().flat_map(|checked| &checked.outcome.findings), self.strict)
+        Status::of(self.checked.iter().flat_map(|checked| &checked.report.findings), self.strict)
     }
 
     fn findings(&self) -> impl Iterator<Item = Located<'_>> {
@@ -59,11 +74,11 @@ impl Verification {
     fn certificates(&self) -> impl Iterator<Item = (&Checked, &Summary)> {
         self.checked
             .iter()
-            .flat_map(|checked| checked.outcome.certificates.iter().map(move |summary| (checked, summary)))
+            .flat_map(|checked| checked.report.certificates.iter().map(move |summary| (checked, summary)))
     }
 
     fn tally(&self) -> [(Severity, usize); 3] {
-        let all = || self.checked.iter().flat_map(|checked| &checked.outcome.findings);
+        let all = || self.checked.iter().flat_map(|checked| &checked.report.findings);
         [Severity::Error, Severity::Unchecked, Severity::Warning]
             .map(|severity| (severity, all().filter(|finding| finding.severity == severity).count()))
     }
@@ -72,7 +87,7 @@ impl Verification {
         let mut page = Page::default();
         for checked in &self.checked {
             checked.findings().for_each(|located| located.write(&mut page));
-            if verbose && checked.outcome.findings.is_empty() {
+            if verbose && checked.report.findings.is_empty() {
                 page.labelled(terminal::GOOD, "ok", &checked.name);
             }
         }

@@ -48,7 +48,7 @@ impl OutputFile {
 
     /// Parses what the file holds, in order to change it in place.
     pub(crate) fn parse<T>(&self, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-        if self.path.ends_with(aks_pki::folder::APIMODEL) {
+        if self.path.ends_with(aks_pki::apimodel::folder::APIMODEL) {
             View { path: parent(&self.path).to_owned(), is_output: true }.refuse_interrupted()?;
         }
         parse(self.read()?.expose()).map_err(|error| error.within(files::name(&self.path)))

@@ -39,7 +39,7 @@ pub(crate) fn is_in_place(input: &Path, output: &Path) -> bool {
 /// Refuses an output that is `source` under any name, before the work of reading it.
 pub(crate) fn refuse_same(source: &Path, output: &Path) -> Result<()> {
     inputs::protect(source);
-    if source.ends_with(aks_pki::folder::APIMODEL) {
+    if source.ends_with(aks_pki::apimodel::folder::APIMODEL) {
         inputs::protect_cluster(parent(source));
     }
     inputs::refuse(&[output])

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use aks_pki::{Error, Result, Secret, emit};
+use aks_pki::formats;
+use aks_pki::{Error, Result};
 use walkdir::WalkDir;
 
 use super::draft::Draft;
@@ -64,12 +65,12 @@ impl Destination {
     }
 
     /// Writes all of `files` or none. Those that are there already stay untouched.
-    pub(crate) fn write(&self, files: &[emit::File]) -> Result<Written> {
+    pub(crate) fn write(&self, files: &[formats::File]) -> Result<Written> {
         self.write_all(files, false)
     }
 
     /// The same for a cluster's folder, where secrets that are not among `files` are kept out of git too.
-    pub(crate) fn write_cluster(&self, files: &[emit::File]) -> Result<Written> {
+    pub(crate) fn write_cluster(&self, files: &[formats::File]) -> Result<Written> {
         self.write_all(files, true)
     }
 
@@ -78,18 +79,19 @@ impl Destination {
         if self.path().join(ignore::FILE).is_file() { self.write_cluster(&[]) } else { Ok(Written::default()) }
     }
 
-    fn write_all(&self, files: &[emit::File], is_cluster: bool) -> Result<Written> {
+    fn write_all(&self, files: &[formats::File], is_cluster: bool) -> Result<Written> {
         let mut patterns = ignore::patterns(files, is_cluster);
         let own_patterns = patterns.remove("").unwrap_or_default();
         let mut ignore_files = Vec::new();
         for (subfolder, patterns) in patterns {
             let name = format!("{subfolder}/{}", ignore::FILE);
-            let content = ignore::updated(&self.path().join(&name), &patterns)?.map(Secret::new);
-            ignore_files.extend(content.map(|content| emit::File { name, content, is_secret: false }));
+            let content = ignore::updated(&self.path().join(&name), &patterns)?.map(String::from_utf8).transpose();
+            let content = content.map_err(|_| Error::new("it is not UTF-8").within(&name))?;
+            ignore_files.extend(content.map(|content| formats::File::public(name, content)));
         }
         let due = self.due(ignore_files.iter().chain(files))?;
-        for secret in files.iter().filter(|file| file.is_secret) {
-            mask::register_within(secret.content.expose())?;
+        for secret in files.iter().filter(|file| file.is_secret()) {
+            mask::register_within(secret.content.expose().as_bytes())?;
         }
         let ignore_file = self.keep_out_of_git(&own_patterns)?;
         let mut written = if due.is_empty() {
@@ -103,13 +105,13 @@ impl Destination {
     }
 
     /// The files that are not there yet, if all of them may be written.
-    fn due<'a>(&self, files: impl Iterator<Item = &'a emit::File>) -> Result<Vec<&'a emit::File>> {
+    fn due<'a>(&self, files: impl Iterator<Item = &'a formats::File>) -> Result<Vec<&'a formats::File>> {
         let mut due = Vec::new();
         for file in files {
             let path = self.path().join(&file.name);
             self.staging().refuse_links_above(Path::new(&file.name))?;
-            match occupant(&path, file.content.expose())? {
-                Occupant::Same if file.is_secret => {
+            match occupant(&path, file.content.expose().as_bytes())? {
+                Occupant::Same if file.is_secret() => {
                     system::make_private(&path).map_err(|error| cannot_write(&path, &error))?
                 }
                 Occupant::Same => {}

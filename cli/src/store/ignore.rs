@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
-use aks_pki::{Result, emit, folder, text};
+use aks_pki::apimodel::folder;
+use aks_pki::formats;
+use aks_pki::{Result, text};
 
 use super::owner::Owner;
 use super::{files, system};
@@ -29,19 +31,19 @@ pub(super) fn everything_in(directory: &Path, owner: Owner) -> io::Result<()> {
 }
 
 /// The patterns that hide the secrets among `files`, by the subfolder that needs them. The output folder itself is `""`.
-pub(super) fn patterns(files: &[emit::File], is_cluster: bool) -> BTreeMap<&str, Vec<String>> {
+pub(super) fn patterns(files: &[formats::File], is_cluster: bool) -> BTreeMap<&str, Vec<String>> {
     let mut clusters: Vec<&str> = Vec::from_iter(is_cluster.then_some(""));
     let paths = files.iter().map(|file| split(&file.name));
     clusters.extend(paths.filter(|(_, name)| *name == folder::APIMODEL).map(|(directory, _)| directory));
 
     let mut patterns = BTreeMap::new();
-    if files.iter().any(|file| file.is_secret) {
+    if files.iter().any(|file| file.is_secret()) {
         patterns.insert("", WORK.map(String::from).to_vec());
     }
     for cluster in &clusters {
         patterns.insert(*cluster, CLUSTER.into_iter().chain(WORK).map(String::from).collect());
     }
-    for (directory, name) in files.iter().filter(|file| file.is_secret).map(|file| split(&file.name)) {
+    for (directory, name) in files.iter().filter(|file| file.is_secret()).map(|file| split(&file.name)) {
         let (above, subfolder) = split(directory);
         let is_listed = name == folder::APIMODEL || name.ends_with(".key") || name.ends_with(".prv");
         let is_covered =

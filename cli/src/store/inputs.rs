@@ -6,7 +6,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use aks_pki::{Error, Result, folder};
+use aks_pki::apimodel::folder;
+use aks_pki::{Error, Result};
 
 use super::{files, system};
 
@@ -26,7 +27,7 @@ pub(crate) fn protect(path: &Path) {
 /// Makes the keys and certificates in a cluster's folder inputs, also when only its apimodel is read.
 pub(crate) fn protect_cluster(directory: &Path) {
     for entry in std::fs::read_dir(directory).into_iter().flatten().flatten() {
-        if entry.file_name().to_str().and_then(folder::place_of).is_some() {
+        if entry.file_name().to_str().and_then(folder::part_in).is_some() {
             protect(&entry.path());
         }
     }

@@ -7,7 +7,8 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use aks_pki::{Result, emit};
+use aks_pki::Result;
+use aks_pki::formats;
 use walkdir::WalkDir;
 
 use super::files::{self, parent};
@@ -30,15 +31,15 @@ impl Staging<'_> {
         earlier.is_ok_and(|earlier| *earlier.expose() == this_command())
     }
 
-    pub(super) fn stage(&self, files: &[&emit::File]) -> io::Result<()> {
+    pub(super) fn stage(&self, files: &[&formats::File]) -> io::Result<()> {
         let (staging, owner) = (self.folder.join(STAGING), Owner::of(self.folder));
         let mut directories = Vec::new();
         for file in files {
             directories.extend(system::create_directories(parent(&staging.join(&file.name)), owner)?);
         }
-        let write = |file: &&emit::File| {
+        let write = |file: &&formats::File| {
             let mut draft = system::create(&staging.join(&file.name), Owner::of(&self.folder.join(&file.name)))?;
-            draft.write_all(file.content.expose()).map(|()| draft)
+            draft.write_all(file.content.expose().as_bytes()).map(|()| draft)
         };
         system::create(&staging.join(COMMAND), owner)?.write_all(&this_command())?;
         for batch in files.chunks(128) {

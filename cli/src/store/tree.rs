@@ -5,7 +5,8 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use aks_pki::{Error, Result, folder};
+use aks_pki::apimodel::folder;
+use aks_pki::{Error, Result};
 
 use super::{BACKUP, READY, UNFINISHED, files, interrupted, lock};
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use aks_pki::folder::{self, Folder};
+use aks_pki::apimodel::folder::{self, Folder};
 use aks_pki::{Error, Result, SecretBytes};
 
 use super::{READY, files, interrupted, lock, system};

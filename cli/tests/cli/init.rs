@@ -174,7 +174,6 @@ fn a_lost_profile_is_recovered_from_nodes_or_parameters() {
     sandbox.pki("init in.json -o r --from nodes agent").ok();
     let issued = [
         "apimodel.json",
-        "apimodel.redacted.json",
         "etcdpeer1.crt",
         "etcdpeer1.key",
         "kubeconfig/kubeconfig.westus2.json",

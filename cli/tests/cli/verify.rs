@@ -246,7 +246,7 @@ fn kubeconfigs_secrets_and_nodes() {
         .sh("pki issue ca kubeletserver --key-type p256 -o node; pki issue ca proxy-ca --key-type p256 -o node")
         .ok();
     sandbox
-        .pki("issue server proxy --ca-cert node/proxy-ca.crt --ca-key node/proxy-ca.key --key-type p256 -o node")
+        .pki("issue receptor proxy --ca-cert node/proxy-ca.crt --ca-key node/proxy-ca.key --key-type p256 -o node")
         .ok();
     sandbox.write(
         "config",

@@ -2,9 +2,10 @@
 
 use super::ApiModel;
 use crate::azure::CloudChoice;
-use crate::azure::net::Endpoint;
+use crate::azure::net::{Endpoint, Network};
+use crate::check::{Checker, Finding, Problem, Report};
 use crate::x509::{Bundle, Certificate, Name, no_password};
-use crate::{Error, Result, text};
+use crate::{Error, Input, Result, text};
 
 const CUSTOM: &str = "customCloudProfile";
 
@@ -19,17 +20,37 @@ impl ApiModel {
         if !self.has_custom_cloud() {
             return CloudChoice::of_region(self.location()?.as_deref().unwrap_or_default());
         }
-        let portal = self
-            .portal_domain()
-            .ok()
-            .flatten()
-            .map(|domain| format!("`--cloud https://portal.{domain}/` if that is your portal, or "));
-        Err(Error::new("the apimodel is for a custom cloud, and it alone does not decide where credentials go").hint(
-            format!(
-                "pass {}--cloud with a JSON file of the environment (or set PKI_CLOUD)",
-                portal.unwrap_or_default()
-            ),
-        ))
+        let portal = self.portal_domain().ok().flatten().map(|domain| format!("https://portal.{domain}/"));
+        let error = Error::new("the apimodel is for a custom cloud, and it alone does not decide where credentials go");
+        Err(error.hint(Input::Cloud(portal)))
+    }
+
+    /// Checks the custom cloud's management and sign-in endpoints against the roots that its nodes will have.
+    pub fn check_endpoints(
+        &self,
+        checker: &Checker,
+        network: &Network,
+        given_roots: &[Certificate],
+    ) -> Vec<(String, Report)> {
+        let own_roots = self.cloud_roots().ok().filter(|_| !self.is_stack_hub()).unwrap_or_default();
+        match self.cloud_endpoints() {
+            Ok(endpoints) => checker.cloud_endpoints(endpoints, network, &[given_roots, &own_roots].concat()),
+            Err(error) => {
+                let problem = Problem::NothingToCheck { wanted: "custom cloud's endpoint", found: error.to_string() };
+                vec![("endpoints".to_owned(), problem.into())]
+            }
+        }
+    }
+
+    pub(super) fn cloud_root_findings(&self, checker: &Checker) -> Vec<Finding> {
+        let roots = self.cloud_roots();
+        let is_ignored = self.is_stack_hub() && roots != Ok(Vec::new());
+        let mut findings = match roots {
+            Ok(roots) => checker.roots_themselves(&roots),
+            Err(error) => vec![Problem::UnusableCloudRoots { error }.into()],
+        };
+        findings.extend(is_ignored.then(|| Problem::CloudRootsIgnored.into()));
+        findings.into_iter().map(|finding| finding.in_field(Self::CLOUD_ROOTS)).collect()
     }
 
     /// Whether it has a `customCloudProfile`.
@@ -86,9 +107,8 @@ impl ApiModel {
         if !self.has_custom_cloud() {
             return Ok(None);
         }
-        let location = self
-            .location()?
-            .ok_or_else(|| Error::new("location: a custom cloud needs it").hint("set it, or pass --location"))?;
+        let location =
+            self.location()?.ok_or_else(|| Error::new("location: a custom cloud needs it").hint(Input::Location))?;
         let suffix = match (self.environment("resourceManagerVMDNSSuffix")?, self.portal_domain()?) {
             (Some(suffix), _) => suffix.to_owned(),
             (None, Some(domain)) => {

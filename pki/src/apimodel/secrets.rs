@@ -1,8 +1,8 @@
 //! The secrets outside the certificate profile that aks-engine can take from a vault.
 
 use super::ApiModel;
+use super::placement::Placement;
 use crate::azure::Pending;
-use crate::cluster::Placement;
 use crate::formats::document::{Field, Node};
 use crate::formats::reference::{Reference, SecretId};
 use crate::{Error, Result, Secret};
@@ -10,16 +10,16 @@ use crate::{Error, Result, Secret};
 const ENCRYPTION_KEY: &str = "orchestratorProfile.kubernetesConfig.etcdEncryptionKey";
 
 #[derive(Clone, Debug)]
-pub(crate) struct Other {
-    pub(crate) kind: OtherKind,
+pub(crate) struct SecretField {
+    pub(crate) kind: SecretKind,
     pub(crate) field: String,
     /// Set when ARM is to read the value from a vault.
     pub(crate) reference: Option<Reference>,
-    pub(crate) value: Value,
+    pub(crate) state: SecretState,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum OtherKind {
+pub(crate) enum SecretKind {
     ServicePrincipal,
     WindowsPassword,
     Extension {
@@ -31,7 +31,7 @@ pub(crate) enum OtherKind {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Value {
+pub(crate) enum SecretState {
     Known(Secret),
     Pending(Pending),
     Malformed(Error),
@@ -39,7 +39,13 @@ pub(crate) enum Value {
     Ambiguous,
 }
 
-impl OtherKind {
+impl SecretState {
+    pub(crate) fn pending(&self) -> Option<&Pending> {
+        if let Self::Pending(pending) = self { Some(pending) } else { None }
+    }
+}
+
+impl SecretKind {
     /// Its name in a vault, after the cluster's prefix. `None` for what only ever lives in one.
     pub(crate) fn secret_name(&self) -> Option<String> {
         match self {
@@ -59,34 +65,34 @@ impl OtherKind {
     }
 }
 
-impl Other {
-    fn new(kind: OtherKind, field: &Field<'_>, value: Value) -> Self {
-        Self { kind, field: field.path.clone(), reference: None, value }
+impl SecretField {
+    fn new(kind: SecretKind, field: &Field<'_>, state: SecretState) -> Self {
+        Self { kind, field: field.path.clone(), reference: None, state }
     }
 
-    fn referring(kind: OtherKind, field: &Field<'_>, reference: Result<Reference>) -> Self {
+    fn referring(kind: SecretKind, field: &Field<'_>, reference: Result<Reference>) -> Self {
         let value = reference
             .as_ref()
-            .map_or_else(|error| Value::Malformed(error.clone()), |to| Value::Pending((&to.secret).into()));
+            .map_or_else(|error| SecretState::Malformed(error.clone()), |to| SecretState::Pending((&to.secret).into()));
         Self { reference: reference.ok(), ..Self::new(kind, field, value) }
     }
 
     /// Reads an object that has its secret either inline or as `{vaultID, secretName, version}`.
-    fn in_object(kind: OtherKind, object: &Field<'_>) -> Result<Option<Self>> {
+    fn in_object(kind: SecretKind, object: &Field<'_>) -> Result<Option<Self>> {
         let (inline, by_reference) = (object.key(kind.keys().0)?, object.key(kind.keys().1)?);
         Ok(match (inline.text()?, by_reference.node) {
             (None, None) => None,
-            (Some(_), Some(_)) => Some(Self::new(kind, &inline, Value::Ambiguous)),
+            (Some(_), Some(_)) => Some(Self::new(kind, &inline, SecretState::Ambiguous)),
             // An extension may well be given a vault's URL.
             (Some(text), None)
                 if Reference::in_field(text)
-                    .is_some_and(|reference| reference.is_ok() || kind == OtherKind::ServicePrincipal) =>
+                    .is_some_and(|reference| reference.is_ok() || kind == SecretKind::ServicePrincipal) =>
             {
                 let error =
                     Error::new(format!("aks-engine takes a reference only as the object {}", by_reference.path));
-                Some(Self::new(kind, &inline, Value::Malformed(error)))
+                Some(Self::new(kind, &inline, SecretState::Malformed(error)))
             }
-            (Some(text), None) => Some(Self::new(kind, &inline, Value::Known(text.into()))),
+            (Some(text), None) => Some(Self::new(kind, &inline, SecretState::Known(text.into()))),
             (None, Some(_)) => {
                 let text = |key| by_reference.key(key)?.text();
                 let (vault, name, version) = (text("vaultID")?, text("secretName")?, text("version")?);
@@ -101,17 +107,19 @@ impl Other {
 }
 
 impl ApiModel {
-    pub(crate) fn other_secrets(&self) -> Result<Vec<Other>> {
-        let mut all =
-            Vec::from_iter(Other::in_object(OtherKind::ServicePrincipal, &self.field("servicePrincipalProfile")?)?);
+    pub(crate) fn secret_fields(&self) -> Result<Vec<SecretField>> {
+        let mut all = Vec::from_iter(SecretField::in_object(
+            SecretKind::ServicePrincipal,
+            &self.field("servicePrincipalProfile")?,
+        )?);
         let password = self.field("windowsProfile.adminPassword")?;
         all.extend(password.text()?.map(|text| match Reference::in_field(text) {
-            Some(reference) => Other::referring(OtherKind::WindowsPassword, &password, reference),
-            None => Other::new(OtherKind::WindowsPassword, &password, Value::Known(text.into())),
+            Some(reference) => SecretField::referring(SecretKind::WindowsPassword, &password, reference),
+            None => SecretField::new(SecretKind::WindowsPassword, &password, SecretState::Known(text.into())),
         }));
         for (index, extension) in self.field("extensionProfiles")?.items()?.iter().enumerate() {
             let name = extension.key("name")?.text()?.unwrap_or_default().to_owned();
-            all.extend(Other::in_object(OtherKind::Extension { index, name }, extension)?);
+            all.extend(SecretField::in_object(SecretKind::Extension { index, name }, extension)?);
         }
         for group in
             [self.field("linuxProfile.secrets")?.items()?, self.field("windowsProfile.secrets")?.items()?].concat()
@@ -119,25 +127,25 @@ impl ApiModel {
             for certificate in group.key("vaultCertificates")?.items()? {
                 let url = certificate.key("certificateUrl")?;
                 let secret = SecretId::from_url(url.text()?.unwrap_or_default());
-                let value = secret.map_or_else(Value::Malformed, |secret| Value::Pending((&secret).into()));
-                all.push(Other::new(OtherKind::InstalledCertificate, &url, value));
+                let value = secret.map_or_else(SecretState::Malformed, |secret| SecretState::Pending((&secret).into()));
+                all.push(SecretField::new(SecretKind::InstalledCertificate, &url, value));
             }
         }
         Ok(all)
     }
 
     /// Puts the value where the reference was.
-    pub(crate) fn set_other_value(&mut self, kind: &OtherKind, value: &Secret) {
+    pub(crate) fn set_secret_value(&mut self, kind: &SecretKind, value: &Secret) {
         let (inline, by_reference) = kind.keys();
         match self.holder(kind) {
-            Some(password) if *kind == OtherKind::WindowsPassword => *password = value.clone().into(),
+            Some(password) if *kind == SecretKind::WindowsPassword => *password = value.clone().into(),
             Some(object) => object.replace(by_reference, inline, value.clone().into()),
             None => {}
         }
     }
 
     /// Puts the reference where the value was.
-    pub(crate) fn set_other_reference(&mut self, kind: &OtherKind, reference: &Reference) {
+    pub(crate) fn set_secret_reference(&mut self, kind: &SecretKind, reference: &Reference) {
         let (inline, by_reference) = kind.keys();
         let object = Node::map([
             ("vaultID", reference.vault.to_string().as_str().into()),
@@ -145,19 +153,23 @@ impl ApiModel {
             ("version", reference.secret.version.as_deref().unwrap_or_default().into()),
         ]);
         match self.holder(kind) {
-            Some(password) if *kind == OtherKind::WindowsPassword => *password = reference.to_string().as_str().into(),
+            Some(password) if *kind == SecretKind::WindowsPassword => *password = reference.to_string().as_str().into(),
             Some(holder) => holder.replace(inline, by_reference, object),
             None => {}
         }
     }
 
-    fn holder(&mut self, kind: &OtherKind) -> Option<&mut Node> {
+    fn holder(&mut self, kind: &SecretKind) -> Option<&mut Node> {
         match kind {
-            OtherKind::ServicePrincipal => Some(self.entry("servicePrincipalProfile")),
-            OtherKind::WindowsPassword => Some(self.entry("windowsProfile.adminPassword")),
-            OtherKind::Extension { index, .. } => self.entry("extensionProfiles").items().get_mut(*index),
-            OtherKind::InstalledCertificate => None,
+            SecretKind::ServicePrincipal => Some(self.entry("servicePrincipalProfile")),
+            SecretKind::WindowsPassword => Some(self.entry("windowsProfile.adminPassword")),
+            SecretKind::Extension { index, .. } => self.entry("extensionProfiles").items().get_mut(*index),
+            SecretKind::InstalledCertificate => None,
         }
+    }
+
+    pub(super) fn encrypts_secrets(&self) -> Result<bool> {
+        Ok(self.field("orchestratorProfile.kubernetesConfig.enableDataEncryptionAtRest")?.flag()? == Some(true))
     }
 
     /// The key that encrypts Secrets in etcd.

@@ -9,11 +9,11 @@ use url::Url;
 use super::transport::Transport;
 use crate::azure::Failure;
 use crate::azure::net::{Endpoint, Network, Runtime};
-use crate::cluster::region::{self, Sovereignty};
+use crate::azure::region::{self, Sovereignty};
 use crate::formats::document::{Field, Node, parse_json};
 use crate::formats::reference::SecretId;
 use crate::x509::Certificate;
-use crate::{Error, Result, text};
+use crate::{Error, Input, Remedy, Result, text};
 
 /// A cloud as the user chose it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,15 +91,13 @@ impl CloudChoice {
         let wanted = secret.suffix.as_deref().unwrap_or(MICROSOFT[0].2);
         Self::microsoft(|_, _, suffix| suffix == wanted).ok_or_else(|| {
             Error::new(format!("{wanted} is not the vault suffix of one of Microsoft's clouds"))
-                .hint("pass --cloud with your Azure Stack Hub's portal URL, or with a JSON file of its environment")
+                .hint(Input::Cloud(None))
         })
     }
 
     pub(crate) fn of_region(region: &str) -> Result<Self> {
-        Self::microsoft(|cloud, _, _| cloud == region::cloud_of(region)).ok_or_else(|| {
-            Error::new(format!("the cloud of {region} is not known"))
-                .hint("pass --cloud with a JSON file of its environment")
-        })
+        Self::microsoft(|cloud, _, _| cloud == region::cloud_of(region))
+            .ok_or_else(|| Error::new(format!("the cloud of {region} is not known")).hint(Input::Cloud(None)))
     }
 
     fn microsoft(is_it: impl Fn(Sovereignty, &[&str], &str) -> bool) -> Option<Self> {
@@ -189,7 +187,7 @@ impl Cloud {
                 "its URL lies under {suffix}, not under this cloud's {}",
                 self.vault_suffix
             ))
-            .hint("no token was sent there; correct the URL, or pass the right --cloud"));
+            .hint(Remedy::manual("no token was sent there; correct the URL").or(Input::Cloud(None))));
         }
         let version = secret.version.as_ref().map(|version| format!("/{version}")).unwrap_or_default();
         let url = format!("https://{}.{}/secrets/{}{version}", secret.vault, self.vault_suffix, secret.name);

@@ -9,14 +9,16 @@ use crate::x509::{Name, Verdict};
 /// A failure to reach a server, or to read or write a secret.
 #[derive(Clone, Debug)]
 pub struct Failure {
-    pub(crate) cause: Cause,
+    pub(crate) cause: VaultFault,
     pub(crate) error: Error,
     /// The host, and what was wrong with the chain that it presented.
     pub(crate) chain: Option<Arc<(Name, Verdict)>>,
 }
 
+/// Why a vault did not give or take a secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Cause {
+#[expect(missing_docs)]
+pub enum VaultFault {
     Missing,
     Disabled,
     OutsideDates,
@@ -27,14 +29,14 @@ pub(crate) enum Cause {
 }
 
 impl Failure {
-    pub(crate) fn new(cause: Cause, error: Error) -> Self {
+    pub(crate) fn new(cause: VaultFault, error: Error) -> Self {
         Self { cause, error, chain: None }
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self::new(Cause::NoAccess, error)
+        Self::new(VaultFault::NoAccess, error)
     }
 }
 
@@ -57,5 +59,13 @@ pub(crate) struct Pending {
 impl From<&SecretId> for Pending {
     fn from(secret: &SecretId) -> Self {
         Self { secret: secret.clone(), failure: None }
+    }
+}
+
+impl Pending {
+    /// Why the secret that `field` refers to has not been read.
+    pub(crate) fn failure_at(&self, field: String) -> (Option<String>, SecretId, Failure) {
+        let failure = self.failure.clone().unwrap_or_else(|| Error::new("the vault was not asked").into());
+        (Some(field), self.secret.clone(), failure)
     }
 }

@@ -3,14 +3,15 @@
 mod cloud;
 mod failure;
 pub mod net;
+pub(crate) mod region;
 mod sign_in;
 mod transport;
 mod vault;
 
 pub use cloud::CloudChoice;
 pub(crate) use cloud::{portal_domain, sign_in_endpoint};
-pub use failure::Failure;
-pub(crate) use failure::{Cause, Pending};
+pub(crate) use failure::Pending;
+pub use failure::{Failure, VaultFault};
 pub use sign_in::{Application, Credential, Proof};
 pub use vault::{Access, Observer, Vaults};
 pub(crate) use vault::{Stored, VALUE_CHARACTERS};

@@ -18,8 +18,8 @@ use url::{Url, form_urlencoded};
 use super::cloud::Cloud;
 use super::transport::Transport;
 use crate::azure::Failure;
-use crate::x509::{Bundle, KeyKind};
-use crate::{Error, Result, Secret};
+use crate::x509::{Bundle, KeyKind, SigningKey};
+use crate::{Error, Input, Remedy, Result, Secret};
 
 /// Who signs in.
 #[derive(Clone, Debug)]
@@ -74,8 +74,6 @@ pub enum Proof {
     },
 }
 
-type Outcome<T> = Result<T, Failure>;
-
 pub(super) struct SignIn<'a> {
     pub(super) transport: &'a Arc<Transport>,
     pub(super) cloud: &'a Cloud,
@@ -83,14 +81,14 @@ pub(super) struct SignIn<'a> {
 }
 
 impl SignIn<'_> {
-    pub(super) async fn token(&self, credential: &Credential) -> Outcome<Secret> {
+    pub(super) async fn token(&self, credential: &Credential) -> Result<Secret, Failure> {
         match credential {
             Credential::Application(application) => self.as_application(application).await,
             Credential::AzureCli { tenant } => {
                 let options = identity::AzureCliCredentialOptions { tenant_id: tenant.clone(), ..Default::default() };
                 self.ask(identity::AzureCliCredential::new(Some(options))).await.map_err(|failure| {
                     Error::new(format!("no other credential is in use, and {failure}"))
-                        .hint("run `az login`; or, without --auth, set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET or another of the variables in `pki fetch --help`")
+                        .hint(Remedy::manual("run `az login`").or(Input::Credential))
                         .into()
                 })
             }
@@ -103,7 +101,7 @@ impl SignIn<'_> {
         }
     }
 
-    async fn as_application(&self, application: &Application) -> Outcome<Secret> {
+    async fn as_application(&self, application: &Application) -> Result<Secret, Failure> {
         let is_adfs =
             self.cloud.is_adfs || application.tenant.as_ref().is_some_and(|tenant| tenant.eq_ignore_ascii_case("adfs"));
         let tenant = if is_adfs { Some("adfs") } else { application.tenant.as_deref() };
@@ -171,14 +169,14 @@ impl SignIn<'_> {
         }
     }
 
-    async fn ask(&self, credential: azure_core::Result<Arc<impl TokenCredential>>) -> Outcome<Secret> {
+    async fn ask(&self, credential: azure_core::Result<Arc<impl TokenCredential>>) -> Result<Secret, Failure> {
         let scope = format!("{}/.default", self.cloud.audience);
         let request = async { credential?.get_token(&[&scope], None).await };
         Ok(self.transport.in_time(self.cloud.sign_in.authority(), request).await?.token.secret().into())
     }
 
     /// The SDK has no credential for AD FS, which takes the audience as `resource`.
-    async fn with_adfs(&self, endpoint: Url, client_id: &str, proof: &[(&str, &str)]) -> Outcome<Secret> {
+    async fn with_adfs(&self, endpoint: Url, client_id: &str, proof: &[(&str, &str)]) -> Result<Secret, Failure> {
         let common =
             [("grant_type", "client_credentials"), ("client_id", client_id), ("resource", &self.cloud.audience)];
         let mut request = Request::new(endpoint, Method::Post);
@@ -189,7 +187,7 @@ impl SignIn<'_> {
         self.token_from(request, "access_token").await
     }
 
-    async fn github_assertion(&self, url: &str, token: &Secret) -> Outcome<Secret> {
+    async fn github_assertion(&self, url: &str, token: &Secret) -> Result<Secret, Failure> {
         let url = Url::parse(url).ok().filter(|url| url.scheme() == "https");
         let mut url = url.ok_or_else(|| Error::new("ACTIONS_ID_TOKEN_REQUEST_URL is not an https URL"))?;
         url.query_pairs_mut().append_pair("audience", "api://AzureADTokenExchange");
@@ -198,7 +196,7 @@ impl SignIn<'_> {
         self.token_from(request, "value").await
     }
 
-    async fn token_from(&self, request: Request, field: &str) -> Outcome<Secret> {
+    async fn token_from(&self, request: Request, field: &str) -> Result<Secret, Failure> {
         let host = request.url().authority().to_owned();
         let reply: Value =
             serde_json::from_slice(self.transport.send(self.options(), request).await?.body()).unwrap_or_default();
@@ -209,7 +207,7 @@ impl SignIn<'_> {
 /// A JWT signed with the certificate's key, as RFC 7523 describes.
 fn signed_assertion(bundle: &Bundle, client_id: &str, endpoint: &Url, now: Timestamp) -> Result<Secret> {
     let (certificate, key) =
-        bundle.pair().map_err(|error| Error::new(error.message).within("the client certificate"))?;
+        bundle.pair().map_err(|error| Error::from(error.cause).within("the client certificate"))?;
     if !matches!(key.public_key().kind(), KeyKind::Rsa(_)) {
         return Err(Error::new("the client certificate's key must be RSA"));
     }

@@ -14,14 +14,14 @@ use tokio::time::Instant;
 
 use super::Observer;
 use crate::azure::Failure;
-use crate::azure::net::{Network, Witness, causes, host_of};
+use crate::azure::net::{Network, RecordingVerifier, causes, host_of};
 use crate::x509::{Certificate, Pool, Purpose, Trust, VerifyOptions};
-use crate::{Error, Result, limits};
+use crate::{Error, Input, Result, limits};
 
 #[derive(Debug)]
 pub(super) struct Transport {
     client: reqwest::Client,
-    witness: Arc<Witness>,
+    verifier: Arc<RecordingVerifier>,
     network: Network,
     roots: Vec<Certificate>,
     now: Timestamp,
@@ -38,10 +38,10 @@ impl Transport {
         now: Timestamp,
         observer: Option<Arc<dyn Observer>>,
     ) -> Result<Arc<Self>> {
-        let witness = Witness::new(roots, None);
+        let verifier = RecordingVerifier::new(roots, None);
         Ok(Arc::new(Self {
-            client: network.client(&witness)?,
-            witness,
+            client: network.client(&verifier)?,
+            verifier,
             network: network.clone(),
             roots: roots.to_vec(),
             now,
@@ -99,8 +99,8 @@ impl Transport {
         use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
         let (host, authority) = (host_of(request.url()), request.url().authority());
         let mut failure = Failure::from(self.network.cannot_connect(error));
-        if let Some(chain) = self.witness.refused_chain(&host) {
-            failure.error.hint = Some("pass the cloud's root certificate with --cloud-root".to_owned());
+        if let Some(chain) = self.verifier.refused_chain(&host) {
+            failure.error.remedy = Some(Input::CloudRoot.into());
             let options = VerifyOptions { at: self.now, purposes: &[Purpose::Server], revocation_lists: &[] };
             let verdict =
                 chain.first().map(|leaf| Trust::new(&self.roots).verify(leaf, &[&Pool::new(&chain)], options));
@@ -155,7 +155,7 @@ impl HttpClient for Transport {
         let mut body = Vec::new();
         while let Some(chunk) = chunks.try_next().await.map_err(|error| self.classify(request, &error))? {
             if body.len() + chunk.len() > limits::REPLY_BYTES {
-                let error = Error::new(format!("the reply is past the limit of {} bytes", limits::REPLY_BYTES));
+                let error = Error::past_limit(limits::REPLY_BYTES, "bytes").within("the reply");
                 return Err(azure_core::Error::new(ErrorKind::Other, Failure::from(error.within(url.authority()))));
             }
             body.extend_from_slice(&chunk);

@@ -18,10 +18,10 @@ use super::sign_in::SignIn;
 use super::transport::Transport;
 use super::{CloudChoice, Credential};
 use crate::azure::net::{Network, Runtime};
-use crate::azure::{Cause, Failure};
+use crate::azure::{Failure, VaultFault};
 use crate::formats::reference::SecretId;
 use crate::x509::Certificate;
-use crate::{Error, Secret};
+use crate::{Error, Input, Remedy, Secret};
 
 /// The longest value that a vault stores.
 pub(crate) const VALUE_CHARACTERS: usize = 25_600;
@@ -73,34 +73,32 @@ pub(crate) struct Stored {
     expires: Option<Timestamp>,
 }
 
-type Outcome<T> = Result<T, Failure>;
-
 impl Vaults {
     /// Gets the one token that all requests use, so that a wrong credential is tried only once.
-    pub fn connect(cloud: &CloudChoice, access: &Access) -> Outcome<Self> {
+    pub fn connect(cloud: &CloudChoice, access: &Access) -> Result<Self, Failure> {
         let runtime = Runtime::new()?;
         let transport = Transport::new(&access.network, &access.roots, access.now, Some(access.observer.clone()))?;
         let (cloud, token) = runtime.block_on(async {
             let cloud = Cloud::resolve(cloud, &transport).await?;
             let token =
                 SignIn { transport: &transport, cloud: &cloud, now: access.now }.token(&access.credential).await?;
-            Outcome::Ok((cloud, token))
+            Ok::<_, Failure>((cloud, token))
         })?;
         let api_version = access.api_version.clone().unwrap_or_else(|| cloud.api_version.to_owned());
         Ok(Self { transport, cloud, api_version, token, observer: access.observer.clone(), runtime })
     }
 
     /// The value of one secret, which must be within its dates at `at`.
-    pub fn value(&self, secret: &SecretId, at: Timestamp) -> Outcome<Secret> {
+    pub fn value(&self, secret: &SecretId, at: Timestamp) -> Result<Secret, Failure> {
         self.runtime.block_on(self.call(secret, None))?.value_at(at)
     }
 
     /// One result for each of `secrets`. Each distinct secret is requested once.
-    pub(crate) fn get_all(&self, secrets: &[&SecretId]) -> Vec<Outcome<Stored>> {
+    pub(crate) fn get_all(&self, secrets: &[&SecretId]) -> Vec<Result<Stored, Failure>> {
         let identity = |secret: &SecretId| format!("{secret} {:?}", secret.suffix).to_ascii_lowercase();
         let distinct: HashMap<String, &SecretId> = secrets.iter().map(|secret| (identity(secret), *secret)).collect();
         let results = self.call_all(distinct.values().map(|secret| (*secret, None)));
-        let results: HashMap<&String, Outcome<Stored>> = distinct.keys().zip(results).collect();
+        let results: HashMap<&String, Result<Stored, Failure>> = distinct.keys().zip(results).collect();
         secrets.iter().map(|secret| results[&identity(secret)].clone()).collect()
     }
 
@@ -110,16 +108,19 @@ impl Vaults {
     }
 
     /// Stores a new version of each secret.
-    pub(crate) fn put_all(&self, secrets: &[(&SecretId, &Secret)]) -> Vec<Outcome<Stored>> {
+    pub(crate) fn put_all(&self, secrets: &[(&SecretId, &Secret)]) -> Vec<Result<Stored, Failure>> {
         self.call_all(secrets.iter().map(|(secret, value)| (*secret, Some(*value))))
     }
 
-    fn call_all<'a>(&self, calls: impl Iterator<Item = (&'a SecretId, Option<&'a Secret>)>) -> Vec<Outcome<Stored>> {
+    fn call_all<'a>(
+        &self,
+        calls: impl Iterator<Item = (&'a SecretId, Option<&'a Secret>)>,
+    ) -> Vec<Result<Stored, Failure>> {
         let calls = stream::iter(calls).map(|(secret, value)| self.call(secret, value));
         self.runtime.block_on(calls.buffered(CONCURRENT_REQUESTS).collect())
     }
 
-    async fn call(&self, secret: &SecretId, new_value: Option<&Secret>) -> Outcome<Stored> {
+    async fn call(&self, secret: &SecretId, new_value: Option<&Secret>) -> Result<Stored, Failure> {
         let method = if new_value.is_some() { Method::Put } else { Method::Get };
         let mut request = Request::new(self.cloud.secret_url(secret, &self.api_version)?, method);
         request.insert_header(headers::AUTHORIZATION, format!("Bearer {}", self.token.expose()));
@@ -140,7 +141,7 @@ impl Vaults {
 }
 
 impl Stored {
-    fn from_reply(body: &[u8]) -> Outcome<Self> {
+    fn from_reply(body: &[u8]) -> Result<Self, Failure> {
         let not_a_secret = || Error::new("the vault's reply is not a secret");
         let secret: models::Secret = serde_json::from_slice(body).map_err(|_| not_a_secret())?;
         let value = Secret::new(secret.value.ok_or_else(not_a_secret)?);
@@ -158,7 +159,7 @@ impl Stored {
     }
 
     /// A vault hands out secrets outside their dates, so the check is ours to make.
-    pub(crate) fn value_at(self, at: Timestamp) -> Outcome<Secret> {
+    pub(crate) fn value_at(self, at: Timestamp) -> Result<Secret, Failure> {
         let problem = match (self.not_before, self.expires) {
             (_, Some(end)) if end < at => format!("it expired at {end}"),
             (Some(start), _) if at < start => format!("it is not valid before {start}"),
@@ -166,13 +167,13 @@ impl Stored {
         };
         let error = Error::new(problem)
             .hint("store a new version, or change the dates with `az keyvault secret set-attributes`");
-        Err(Failure::new(Cause::OutsideDates, error))
+        Err(Failure::new(VaultFault::OutsideDates, error))
     }
 }
 
 fn disabled() -> Failure {
     let hint = "enable it with `az keyvault secret set-attributes --enabled true`, or refer to another version";
-    Failure::new(Cause::Disabled, Error::new("it is disabled").hint(hint))
+    Failure::new(VaultFault::Disabled, Error::new("it is disabled").hint(hint))
 }
 
 /// Goes by the codes alone. The vault's message could quote a value.
@@ -188,37 +189,39 @@ fn refusal(reply: &RawResponse, method: Method) -> Failure {
     let (cause, problem, hint) = match (status, code) {
         (403, "SecretDisabled") => return disabled(),
         (403, "ForbiddenByFirewall" | "ForbiddenByConnection") => (
-            Cause::Firewall,
+            VaultFault::Firewall,
             "the vault's firewall refused this machine",
-            "add this machine's address to the vault's network rules",
+            "add this machine's address to the vault's network rules".into(),
         ),
         (403, _) if method == Method::Put => (
-            Cause::Denied,
+            VaultFault::Denied,
             "this identity may not write it",
-            "grant it the role Key Vault Secrets Officer, or an access policy with set",
+            "grant it the role Key Vault Secrets Officer, or an access policy with set".into(),
         ),
         (403, _) => (
-            Cause::Denied,
+            VaultFault::Denied,
             "this identity may not read it",
-            "grant it the role Key Vault Secrets User, or an access policy with get",
+            "grant it the role Key Vault Secrets User, or an access policy with get".into(),
         ),
         (404, "SecretNotFound") => {
-            (Cause::Missing, "it does not exist", "check the name and version, or store it with `pki push`")
+            (VaultFault::Missing, "it does not exist", Remedy::manual("check the name and version").or(Remedy::Push))
         }
         (409, "ObjectIsDeletedButRecoverable") => (
-            Cause::NoAccess,
+            VaultFault::NoAccess,
             "a deleted secret still holds that name",
-            "recover it with `az keyvault secret recover`, or purge it",
+            "recover it with `az keyvault secret recover`, or purge it".into(),
         ),
-        (401, _) => {
-            (Cause::NoAccess, "the vault did not accept the token", "check that --cloud and the tenant are the vault's")
-        }
-        (400, _) => (
-            Cause::NoAccess,
-            "the vault rejected the request",
-            "if it does not know the API version, pass another with --vault-api-version",
+        (401, _) => (
+            VaultFault::NoAccess,
+            "the vault did not accept the token",
+            Remedy::manual("check that the tenant is the vault's").or(Input::Cloud(None)),
         ),
-        _ => (Cause::NoAccess, "the vault did not serve the request", "check the vault's name and --cloud"),
+        (400, _) => (VaultFault::NoAccess, "the vault rejected the request", Input::VaultApiVersion.into()),
+        _ => (
+            VaultFault::NoAccess,
+            "the vault did not serve the request",
+            Remedy::manual("check the vault's name").or(Input::Cloud(None)),
+        ),
     };
     Failure::new(cause, Error::new(format!("{problem} (HTTP {status}, {code})")).hint(hint))
 }

@@ -1,47 +1,112 @@
 //! The error for work that could not be done. What was checked and found wrong is a finding instead.
 
 use std::fmt;
+use std::time::Duration;
 
-/// What went wrong, and what to do about it. It never holds a secret.
-#[derive(Clone, Debug, PartialEq, Eq)]
+use jiff::Timestamp;
+
+use super::remedy::Remedy;
+
+/// What went wrong, where, and what to do about it. It never holds a secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{context}{cause}")]
 pub struct Error {
     /// What went wrong.
-    pub message: String,
+    pub cause: Cause,
     /// The way out, where there is one.
-    pub hint: Option<String>,
+    pub remedy: Option<Remedy>,
+    /// The files and fields that it is about, outermost first, each followed by a colon.
+    context: Box<str>,
 }
 
 /// A result whose error defaults to [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// What went wrong, with the evidence.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant is described by its message")]
+pub enum Cause {
+    /// A file, field, argument or reply is not what it must be, in a way that only a person can act on.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("it is past the limit of {limit} {unit}")]
+    PastLimit { limit: u64, unit: &'static str },
+    #[error("a cryptographic operation failed: {0}")]
+    Cryptography(String),
+    #[error("it is encrypted")]
+    Encrypted,
+    #[error("the password is wrong")]
+    WrongPassword,
+    #[error("cannot connect: {0}")]
+    CannotConnect(String),
+    #[error("timed out: {waiting_for} within {limit:?}")]
+    TimedOut { waiting_for: String, limit: Duration },
+    #[error("its value is missing, or has not been read from its vault")]
+    ValueMissing,
+    #[error("there is no master {index}: the cluster has {masters} master(s), counted from 0")]
+    NoSuchMaster { index: usize, masters: usize },
+    #[error("the apimodel has no location, so the cluster's address is not known")]
+    NoLocation,
+    #[error("\"{subject}\" is not a CA: {reason}")]
+    NotACa { subject: String, reason: &'static str },
+    #[error("the certificates are signed by a CA below the cluster's, as in stage 1 of a rotation")]
+    FirstStageOfRotation,
+    #[error("a CA with a new key would invalidate every certificate at once")]
+    CaKeyCannotChange,
+    #[error("the CA is issued by \"{issuer}\", which alone can extend it")]
+    CaIsIntermediate { issuer: String },
+    #[error("that would shorten the CA, which is valid until {0}")]
+    WouldShortenCa(Timestamp),
+    #[error("the old certificates lasted only {days} days because their CA ended then, and so would the new ones")]
+    LifetimeTooShort { days: i64 },
+    #[error("the new CA has the name or the key of the old one")]
+    SameCa,
+    #[error("the old CA cannot cross-sign a new one: it has expired")]
+    OldCaExpired,
+    #[error("the old CA cannot cross-sign a new one: its key is gone")]
+    OldCaKeyMissing,
+    #[error("the CA's path length is 0, which allows no CA below it")]
+    PathLengthZero,
+    #[error("etcd admits any client certificate under the cluster's CA, so this one would open it, past RBAC")]
+    WouldOpenEtcd,
+}
+
 impl Error {
-    /// An error with no hint.
+    /// An error of the kind [`Cause::Invalid`].
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: None }
+        Cause::Invalid(message.into()).into()
     }
 
     /// Adds the way out.
     #[must_use]
-    pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+    pub fn hint(self, remedy: impl Into<Remedy>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
     }
 
     /// Names the file or field that the error is about.
     #[must_use]
-    pub fn within(self, place: impl fmt::Display) -> Self {
-        Self { message: format!("{place}: {}", self.message), ..self }
+    pub fn within(self, location: impl fmt::Display) -> Self {
+        Self { context: format!("{location}: {}", self.context).into(), ..self }
     }
 
-    /// A failure inside a cryptographic library, which no input should cause.
     pub(crate) fn crypto(cause: impl fmt::Display) -> Self {
-        Self::new(format!("a cryptographic operation failed: {cause}"))
+        Cause::Cryptography(cause.to_string()).into()
+    }
+
+    pub(crate) fn past_limit(limit: usize, unit: &'static str) -> Self {
+        Cause::PastLimit { limit: limit as u64, unit }.into()
     }
 }
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+impl Cause {
+    pub(crate) fn hint(self, remedy: impl Into<Remedy>) -> Error {
+        Error::from(self).hint(remedy)
     }
 }
 
-impl std::error::Error for Error {}
+impl From<Cause> for Error {
+    fn from(cause: Cause) -> Self {
+        Self { cause, remedy: None, context: Box::default() }
+    }
+}

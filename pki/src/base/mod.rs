@@ -3,5 +3,6 @@
 pub(crate) mod error;
 pub mod limits;
 pub(crate) mod period;
+pub(crate) mod remedy;
 pub(crate) mod secret;
 pub mod text;

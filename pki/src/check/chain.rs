@@ -1,51 +1,53 @@
 //! Checking certificates against roots.
 
+use std::collections::HashSet;
+
 use rayon::prelude::*;
 
-use super::{Checker, Code, Finding, Outcome, Severity, Summary, without_repeats, wording};
-use crate::profile::{Profile, Role};
-use crate::target::Holding;
-use crate::text;
-use crate::x509::{Certificate, Name, Pool, Purpose, Trust, Verdict, VerifyOptions};
+use super::{Checker, Code, Finding, Problem, Report, Severity, Summary, without_repeats};
+use crate::definition::{Entry, NameSet, Profile};
+use crate::formats::{CertificateSet, Issuers, Order, Unreadable};
+use crate::x509::{Certificate, Fault, KeyKind, Name, Pool, Purpose, Trust, Verdict, VerifyOptions};
+use crate::{Input, Remedy};
+
+const FEWER_CAS: &str = "give Go programs only the CAs that this chain needs";
 
 impl Checker {
     /// Checks the certificates of a file, a kubeconfig entry or a Secret.
-    pub fn holding(&self, holding: &Holding) -> Outcome {
-        if let Some(finding) = unreadable_entry(holding) {
-            return finding.into();
-        }
-        let own = (holding.trusts_neighbours && (self.roots.is_none() || holding.stands_apart))
-            .then(|| Trust::new(&holding.neighbours));
+    pub fn certificates(&self, set: &CertificateSet) -> Report {
+        let own = match (&set.issuers, &self.roots) {
+            (Issuers::OnlyRoots(roots), _) | (Issuers::DefaultRoots(roots), None) => Some(Trust::new(roots)),
+            _ => None,
+        };
         let trust = own.as_ref().or(self.roots.as_ref()).unwrap_or_else(|| self.system());
-        let purposes: Vec<Purpose> = holding.purposes.iter().copied().chain(self.criteria.purpose).collect();
-        self.holding_under(holding, trust, &purposes, &self.criteria.names)
+        let purposes: Vec<Purpose> = set.purposes.iter().copied().chain(self.criteria.purpose).collect();
+        self.certificates_under(set, trust, &purposes, &self.criteria.names)
     }
 
-    pub(super) fn holding_under(
+    pub(super) fn certificates_under(
         &self,
-        holding: &Holding,
+        set: &CertificateSet,
         trust: &Trust,
         purposes: &[Purpose],
         names: &[Name],
-    ) -> Outcome {
-        let pool = Pool::new(holding.certificates.iter().chain(&holding.neighbours));
-        let ends = holding.ends();
+    ) -> Report {
+        let pool = Pool::new(&set.with_issuers());
+        let ends = set.ends();
         let check = |end: &&Certificate| {
             let verdict = trust.verify(end, &[&pool, &self.intermediates], self.options(purposes));
             let mut findings = self.path_findings(&verdict, trust);
-            findings.extend(names.iter().filter_map(|name| wording::wrong_name(end, name)));
+            findings.extend(names.iter().filter_map(|name| wrong_name(end, name)));
             (findings, verdict.path)
         };
         // A single chain is not worth starting threads for.
         let checked: Vec<_> =
             if ends.len() > 8 { ends.par_iter().map(check).collect() } else { ends.iter().map(check).collect() };
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         let on_paths = checked.iter().flat_map(|(_, path)| path).filter(|certificate| seen.insert(*certificate));
-        let certificates = on_paths.map(|certificate| Summary::new(holding.field.clone(), certificate)).collect();
-        let mut findings: Vec<Finding> =
-            checked.into_iter().flat_map(|(findings, _)| findings).chain(unmatched_key(holding)).collect();
-        findings.iter_mut().for_each(|finding| finding.field.clone_from(&holding.field));
-        Outcome { findings: without_repeats(findings), certificates }
+        let certificates = on_paths.map(|certificate| Summary::new(set.field.clone(), certificate)).collect();
+        let findings = checked.into_iter().flat_map(|(findings, _)| findings).chain(unmatched_key(set));
+        let findings = findings.map(|finding| Finding { field: set.field.clone(), ..finding }).collect();
+        Report { findings: without_repeats(findings), certificates }
     }
 
     pub(super) fn options<'a>(&'a self, purposes: &'a [Purpose]) -> VerifyOptions<'a> {
@@ -53,61 +55,125 @@ impl Checker {
     }
 
     fn path_findings(&self, verdict: &Verdict, trust: &Trust) -> Vec<Finding> {
-        let roots = || {
-            let mut names: Vec<String> = trust.roots().map(wording::named).collect();
-            names.sort();
-            if names.len() > 6 { format!("one of the {} trusted roots", names.len()) } else { text::list(names) }
-        };
-        let faults = verdict.faults.iter().map(|(depth, fault)| match wording::fault(&verdict.path, *depth, fault) {
-            finding if matches!(finding.code, Code::WrongRoot | Code::MissingIntermediate) => {
-                finding.expected(format!("a path to {}", roots()))
+        let faults = verdict.faults.iter().map(|(depth, fault)| match fault_finding(&verdict.path, *depth, fault) {
+            finding if matches!(finding.code(), Code::WrongRoot | Code::MissingIntermediate) => {
+                let roots = trust.roots().take(Self::ROOTS_NAMED + 1).map(|root| root.subject().clone()).collect();
+                Finding { problem: Problem::Untrusted { problem: Box::new(finding.problem), roots }, ..finding }
             }
             finding => finding,
         });
         // Go accepts RSA from 1024 bits.
-        let weak = verdict.path.iter().filter_map(wording::weak_key).map(|finding| finding.severity(Severity::Warning));
+        let weak = verdict.path.iter().filter_map(weak_key).map(Finding::into_warning);
         faults.chain(weak).chain(verdict.path.iter().filter_map(|certificate| self.expiring(certificate))).collect()
     }
 
+    /// A finding names this many roots at most, so that it stays small beside a whole fleet's.
+    pub(super) const ROOTS_NAMED: usize = 6;
+
     /// The checks that the user's roots and names add for a cluster.
-    pub(super) fn profile_under_roots(&self, profile: &Profile) -> Vec<Finding> {
+    pub(super) fn criteria_findings(&self, profile: &Profile) -> Vec<Finding> {
         let mut findings = Vec::new();
-        if let (Some(trust), Some(ca)) = (&self.roots, profile.certificate(Role::Ca)) {
+        for entry in profile.entries().into_iter().filter(|entry| entry.is_ca() && !entry.row().is_made_on_nodes) {
+            let (Some(trust), Some(ca)) = (&self.roots, profile.certificate(entry)) else { continue };
             let verdict = trust.verify(ca, &[&self.intermediates], self.options(&[]));
-            let is_known = |finding: &Finding| {
-                finding.message.starts_with(&wording::named(ca))
-                    && matches!(finding.code, Code::Expired | Code::Expiring | Code::NotYetValid | Code::WeakKey)
-            };
-            for finding in self.path_findings(&verdict, trust).into_iter().filter(|finding| !is_known(finding)) {
-                let hint = "--root is what the cluster's CA must chain to, through any --intermediate; a custom cloud's root goes in --cloud-root";
-                let is_rootless =
-                    matches!(finding.code, Code::WrongRoot | Code::MissingIntermediate | Code::IssuerKeyDiffers);
-                findings.push(if is_rootless { finding.next(hint) } else { finding }.at(Role::Ca.certificate()));
+            for finding in self.path_findings(&verdict, trust) {
+                findings.push(
+                    match finding.code() {
+                        // The check of its entry reports these.
+                        Code::Expired | Code::Expiring | Code::NotYetValid | Code::WeakKey
+                            if finding.problem.certificate() == Some(ca) =>
+                        {
+                            continue;
+                        }
+                        Code::WrongRoot | Code::MissingIntermediate | Code::IssuerKeyDiffers => {
+                            finding.remedy(Remedy::from(Input::Root).or(Input::Intermediate).or(Input::CloudRoot))
+                        }
+                        _ => finding,
+                    }
+                    .at(entry.certificate()),
+                );
             }
         }
-        if let Some(server) = profile.certificate(Role::ApiServer) {
-            let missing = self.criteria.names.iter().filter_map(|name| wording::wrong_name(server, name));
-            findings.extend(
-                missing.map(|finding| finding.next("add it with `pki renew --san`").at(Role::ApiServer.certificate())),
-            );
+        if let Some((entry, server)) = api_server(profile) {
+            let missing = |name: &Name| Some(wrong_name(server, name)?.remedy(Remedy::AddName(name.to_string())));
+            findings
+                .extend(self.criteria.names.iter().filter_map(missing).map(|finding| finding.at(entry.certificate())));
         }
         findings
     }
+
+    pub(super) fn expiring(&self, certificate: &Certificate) -> Option<Finding> {
+        let end = certificate.not_after();
+        (self.at <= end && end < self.horizon).then(|| {
+            let days = end.duration_since(self.at).as_hours() / 24;
+            let problem = Problem::Expiring { certificate: certificate.clone(), days, wanted_until: self.horizon };
+            Finding::from(problem).severity(self.criteria.expires_within.map_or(Severity::Warning, |_| Severity::Error))
+        })
+    }
 }
 
-/// The finding for an entry of a Secret that could not be read.
-pub fn unreadable_entry(holding: &Holding) -> Option<Finding> {
-    Some(Finding { field: holding.field.clone(), ..Finding::unreadable(holding.error.as_ref()?) })
+impl From<Unreadable> for Finding {
+    fn from(Unreadable { field, error }: Unreadable) -> Self {
+        Self::from(Problem::Unreadable { error }).in_field(field)
+    }
+}
+
+pub(super) fn api_server(profile: &Profile) -> Option<(Entry, &Certificate)> {
+    let serves_api = |entry: &Entry| entry.leaf().is_some_and(|leaf| leaf.required_names == NameSet::ApiServer);
+    let entry = profile.entries().into_iter().find(serves_api)?;
+    Some((entry, profile.certificate(entry)?))
+}
+
+/// The finding for the fault of the certificate at `depth` in `path`.
+pub(super) fn fault_finding(path: &[Certificate], depth: usize, fault: &Fault) -> Finding {
+    let finding = Finding::from(Problem::Chain { certificate: path[depth].clone(), depth, fault: fault.clone() });
+    match fault {
+        Fault::IssuerMissing if path[depth].is_ca() => {
+            finding.remedy(Remedy::from(Input::Root).or(Input::Intermediate))
+        }
+        Fault::ReissuedRoot(_) => {
+            finding.remedy(Remedy::manual("trust this very certificate too").or("check only what it signed"))
+        }
+        Fault::Distrusted => {
+            finding.remedy("use another root, or drop the settings with `openssl x509 -in FILE -out NEW_FILE`")
+        }
+        Fault::TooManyIssuers => finding.remedy(FEWER_CAS),
+        Fault::DependsOnOrder => finding.remedy(FEWER_CAS).into_warning(),
+        // As with `openssl verify -crl_check`, a CRL is demanded for the leaf alone.
+        Fault::NoRevocationList if depth > 0 => finding.into_warning(),
+        _ => finding,
+    }
+}
+
+pub(super) fn wrong_name(certificate: &Certificate, wanted: &Name) -> Option<Finding> {
+    if certificate.covers(wanted) {
+        return None;
+    }
+    let in_subject = certificate.subject().common_name().and_then(|name| name.parse::<Name>().ok());
+    let (certificate, wanted) = (certificate.clone(), wanted.clone());
+    Some(match in_subject {
+        Some(name) if name.covers(&wanted) => Problem::NameOnlyInCn { certificate, wanted }.into(),
+        _ => Problem::WrongName { certificate, wanted }.into(),
+    })
+}
+
+pub(super) fn weak_key(certificate: &Certificate) -> Option<Finding> {
+    let is_weak = matches!(certificate.public_key().kind(), KeyKind::Rsa(..2048));
+    is_weak.then(|| Problem::WeakKey { certificate: certificate.clone() }.into())
 }
 
 /// A key that comes with certificates must belong to one of them, and to the first where that is the leaf.
-fn unmatched_key(holding: &Holding) -> Option<Finding> {
-    let candidates = &holding.certificates[..if holding.leaf_is_first { 1 } else { holding.certificates.len() }];
-    let certified: std::collections::HashSet<Vec<u8>> =
-        candidates.iter().take_while(|_| !holding.keys.is_empty()).map(|c| c.public_key().identifier()).collect();
-    let stray = holding.keys.iter().find(|key| !certified.contains(&key.public_key().identifier()))?;
-    let message = format!("the private key does not belong to {}", wording::named(&candidates[0]));
-    let finding = Finding::new(Code::KeyMismatch, message, format!("another {} key", stray.public_key().kind()));
-    let is_misplaced = holding.certificates.iter().any(|certificate| certificate.public_key() == stray.public_key());
-    Some(if is_misplaced { finding.next("put the key's certificate first, and its issuers after it") } else { finding })
+fn unmatched_key(set: &CertificateSet) -> Option<Finding> {
+    set.keys.first()?;
+    let candidates = &set.certificates[..if set.order == Order::LeafFirst { 1 } else { set.certificates.len() }];
+    let certified: HashSet<Vec<u8>> = candidates.iter().map(|candidate| candidate.public_key().identifier()).collect();
+    let stray = set.keys.iter().map(|key| key.public_key()).find(|key| !certified.contains(&key.identifier()))?;
+    let subject = candidates[0].subject().clone();
+    let finding = Finding::from(Problem::KeyOfOtherCertificate { subject, kind: stray.kind(), owner: None });
+    let is_misplaced = set.certificates.iter().any(|certificate| certificate.public_key() == stray);
+    Some(if is_misplaced {
+        finding.remedy("put the key's certificate first, and its issuers after it")
+    } else {
+        finding
+    })
 }

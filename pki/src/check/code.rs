@@ -1,9 +1,10 @@
 //! The codes of findings. They are stable: scripts depend on them.
 
 use super::Severity;
+use crate::{Input, Remedy};
 
 macro_rules! codes {
-    ($($name:ident $text:literal $severity:ident, $expected:literal, $next:literal;)*) => {
+    ($($name:ident $text:literal $severity:ident, $expected:literal, $remedy:expr;)*) => {
         /// What kind of thing was found. `docs/findings.md` explains each.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
@@ -20,59 +21,67 @@ macro_rules! codes {
                 match self { $(Self::$name => $text,)* }
             }
 
-            /// The usual severity, expectation and next step.
-            pub(super) fn defaults(self) -> (Severity, &'static str, &'static str) {
-                match self { $(Self::$name => (Severity::$severity, $expected, $next),)* }
+            pub(super) fn severity(self) -> Severity {
+                match self { $(Self::$name => Severity::$severity,)* }
+            }
+
+            pub(super) fn expected(self) -> &'static str {
+                match self { $(Self::$name => $expected,)* }
+            }
+
+            pub(super) fn remedy(self) -> Remedy {
+                match self { $(Self::$name => $remedy.into(),)* }
             }
         }
     };
 }
 
+// Each with its usual severity, expectation and remedy.
 codes! {
-    ProfileAbsent "profile-absent" Error, "a certificateProfile", "run `pki init` on this apimodel";
-    ProfileIncomplete "profile-incomplete" Error, "a certificate and its key", "run `pki init`, which fills in only what is missing";
+    ProfileAbsent "profile-absent" Error, "a certificateProfile", Remedy::IssueProfile;
+    ProfileIncomplete "profile-incomplete" Error, "a certificate and its key", Remedy::Renew;
     HalfPair "half-pair" Error, "both the certificate and its key", "restore the missing half";
-    PeerCount "peer-count" Error, "one entry for each master", "run `pki renew`, which fits the peers to masterProfile.count";
+    PeerCount "peer-count" Error, "one entry for each master", Remedy::Renew;
     Placeholder "placeholder" Error, "the value itself", "put the real value back, or use the original file and not the redacted copy";
     Base64 "base64-instead-of-pem" Error, "plain PEM", "decode it: only ARM parameters and vault secrets hold base64";
     NearMiss "reference-near-miss" Error, "a well-formed Key Vault reference", "correct the reference";
     InvalidValue "invalid-value" Error, "PEM that nodes can read", "copy it again from the original file";
     KeyMismatch "key-mismatch" Error, "the key that the certificate was issued for", "restore the right key";
-    WrongIssuer "wrong-issuer" Error, "a signature by the cluster's CA", "run `pki renew` to reissue it under this CA, or restore the right CA";
-    NameMissing "name-missing" Error, "every name and address that the cluster uses", "run `pki renew` to reissue it with these names";
-    AdminGroupMissing "admin-group-missing" Error, "O=system:masters in the subject", "run `pki renew` to reissue it";
-    CaBundle "ca-bundle" Error, "exactly one certificate", "keep only the CA that signs; `pki rotate-ca` changes the CA without a bundle";
-    CaKeyReused "ca-key-reused" Error, "a key of its own", "run `pki renew --new-key --only ROLE`; if nodes had this key, run `pki rotate-ca`";
+    WrongIssuer "wrong-issuer" Error, "a signature by the cluster's CA", Remedy::manual("restore the right CA").or(Remedy::Renew);
+    NameMissing "name-missing" Error, "every name and address that the cluster uses", Remedy::Renew;
+    AdminGroupMissing "admin-group-missing" Error, "O=system:masters in the subject", Remedy::Renew;
+    CaBundle "ca-bundle" Error, "exactly one certificate", "keep only the CA that signs";
+    CaKeyReused "ca-key-reused" Error, "a key of its own", "replace the key";
     WeakKey "weak-key" Error, "RSA of at least 2048 bits, or ECDSA", "replace the key";
-    UnusableKey "unusable-key" Error, "an RSA key, or an ECDSA key in SEC1 form", "convert it with `openssl ec`, or run `pki renew --new-key --only apiserver`";
-    FileMismatch "file-mismatch" Error, "what apimodel.json holds", "correct apimodel.json if the file is right; otherwise `pki renew` rewrites the file and keeps a backup";
+    UnusableKey "unusable-key" Error, "an RSA key, or an ECDSA key in SEC1 form", "convert it with `openssl ec`";
+    FileMismatch "file-mismatch" Error, "what apimodel.json holds", Remedy::manual("correct apimodel.json if the file is right").or(Remedy::Renew);
     FileExposed "file-exposed" Warning, "mode 0600", "run `chmod 600` on it";
     WriteInterrupted "write-interrupted" Unchecked, "a finished write", "run the interrupted command again";
     Conflict "conflict" Error, "the same in both", "remove the one that is wrong, or write to another folder";
-    MasterAddress "master-address" Warning, "the address that `aks-engine generate` computes", "leave it for a running cluster; for a new one, remove the field and run `pki renew`";
-    QuotedValue "quoted-value" Warning, "a value without quotes", "remove the quotes; `pki init` does so in its output";
+    MasterAddress "master-address" Warning, "the address that `aks-engine generate` computes", "leave it for a running cluster; for a new one, remove the field and renew the certificates";
+    QuotedValue "quoted-value" Warning, "a value without quotes", "remove the quotes";
 
     Expired "expired" Error, "a certificate within its dates", "renew it";
     NotYetValid "not-yet-valid" Error, "a certificate within its dates", "check the clock of the machine that issued it, and reissue it";
     Expiring "expiring" Warning, "more time left", "renew it";
-    MissingIntermediate "missing-intermediate" Error, "a path to a trusted root", "serve or append the intermediate, or pass it with --intermediate; if this issuer is itself the root, pass it with --root";
-    WrongRoot "wrong-root" Error, "a path to a trusted root", "pass that root with --root if you trust it";
+    MissingIntermediate "missing-intermediate" Error, "a path to a trusted root", Remedy::manual("serve or append the intermediate").or(Input::Intermediate).or(Input::Root);
+    WrongRoot "wrong-root" Error, "a path to a trusted root", Input::Root;
     IssuerKeyDiffers "issuer-key-differs" Error, "a signature by that issuer's key", "get the CA certificate that really signed it: a CA that is made again keeps its name and gets a new key";
     IssuerNameEncoding "issuer-name-encoding" Error, "an issuer name that equals the CA's subject byte for byte", "reissue it with a tool that copies the CA's subject as it is";
     WrongName "wrong-name" Error, "the name among its alternative names", "connect by a name that it lists, or reissue it with this one";
     NameOnlyInCn "name-only-in-cn" Error, "the name among its alternative names", "reissue it with the name as a subject alternative name";
     WrongUsage "wrong-usage" Error, "that purpose in its extended key usage", "reissue it with that usage";
-    NotACa "not-a-ca" Error, "CA:TRUE, and keyCertSign in any key usage", "use a real CA's certificate; `pki issue ca` makes one";
+    NotACa "not-a-ca" Error, "CA:TRUE, and keyCertSign in any key usage", Remedy::manual("use a real CA's certificate").or(Remedy::IssueCa);
     PathLength "path-length" Error, "no more CAs below it than it allows", "issue from a CA higher in the chain, or reissue this one with a longer path length";
     NameConstraints "name-constraints" Error, "only names that the CAs above it permit", "use a CA whose constraints allow these names, such as an intermediate made for this purpose";
     Policy "policy" Error, "a policy that the CAs above it accept", "reissue it with a certificate policy that its CA requires";
     WeakSignature "weak-signature" Error, "SHA-256 or stronger", "reissue it with SHA-256";
     RefusedByGo "refused-by-go" Error, "a certificate that Go's crypto/x509 accepts", "reissue it without that";
     Revoked "revoked" Error, "a certificate that is not revoked", "replace it, with a new key";
-    RevocationUnknown "revocation-unknown" Unchecked, "a current, complete CRL from its issuer", "pass that CRL with --crl";
+    RevocationUnknown "revocation-unknown" Unchecked, "a current, complete CRL from its issuer", Input::RevocationList;
     Unsupported "unsupported" Unchecked, "a chain whose verdict in Go can be told", "try it with the Go program that will use it";
 
-    CloudRootsInvalid "cloud-roots-invalid" Error, "a comma-separated list of CA certificates, each as base64 of PEM", "`pki export trust --as value --cloud-root FILE` prints the right value";
+    CloudRootsInvalid "cloud-roots-invalid" Error, "a comma-separated list of CA certificates, each as base64 of PEM", Remedy::ExportTrust;
     CloudRootsIgnored "cloud-roots-ignored" Warning, "no such field on Azure Stack Hub", "remove it; nodes there trust /var/lib/waagent/Certificates.pem";
     SecretAndReference "secret-and-reference" Error, "one of the two", "remove the value or the reference";
     EncryptionKey "encryption-key" Error, "standard base64 of 16, 24 or 32 bytes", "make one with `openssl rand -base64 32`; never change it on a running cluster";
@@ -85,7 +94,7 @@ codes! {
     SecretExpired "secret-expired" Error, "a secret within its dates", "store a new version";
     SecretDenied "secret-denied" Unchecked, "a role or access policy that allows it", "grant the role";
     VaultFirewall "vault-firewall" Unchecked, "a network rule that lets this machine in", "add the rule";
-    SecretEncoding "secret-encoding" Error, "base64 of the PEM, on one line", "run `pki push`, which stores it that way";
+    SecretEncoding "secret-encoding" Error, "base64 of the PEM, on one line", Remedy::Push;
 
     Unreachable "unreachable" Unchecked, "a TLS handshake", "check the address";
     Unreadable "unreadable" Unchecked, "a file that can be read", "correct the file";

@@ -1,13 +1,13 @@
-//! A finding, and the outcome of checking one target.
+//! A finding, the report on one target, and the refusal to go on.
 
 use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use super::Code;
-use crate::Error;
-use crate::profile::Place;
+use super::{Code, Problem};
+use crate::definition::EntryPart;
 use crate::x509::{Certificate, KeyKind};
+use crate::{Error, Remedy, text};
 
 /// How much a finding weighs. Later variants outrank earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,42 +34,33 @@ impl Severity {
 /// One thing that is wrong, or that could not be checked. It never holds a secret.
 #[derive(Clone, Debug)]
 pub struct Finding {
-    /// The stable code.
-    pub code: Code,
+    /// What was found.
+    pub problem: Problem,
     /// How much it weighs.
     pub severity: Severity,
-    /// The file inside a cluster's folder, when it is not the apimodel, or an endpoint.
+    /// What to do.
+    pub remedy: Remedy,
+    /// The certificate or key of a cluster that it is about.
+    pub part: Option<EntryPart>,
+    /// The file inside a cluster's folder, when it is not the apimodel.
     pub file: Option<String>,
     /// The field, such as `etcdPeerPrivateKeys[2]`.
     pub field: Option<String>,
-    /// What is wrong, in a sentence.
-    pub message: String,
-    /// What should be there.
-    pub expected: String,
-    /// What is there.
-    pub found: String,
-    /// What to do.
-    pub next: String,
-    pub(crate) place: Option<Place>,
+}
+
+/// A finding with its code's usual severity and remedy.
+impl From<Problem> for Finding {
+    fn from(problem: Problem) -> Self {
+        let code = problem.code();
+        let remedy = problem.error().and_then(|error| error.remedy.clone()).unwrap_or_else(|| code.remedy());
+        Self { problem, severity: code.severity(), remedy, part: None, file: None, field: None }
+    }
 }
 
 impl Finding {
-    /// A finding with its code's usual severity, expectation and next step.
-    pub fn new(code: Code, message: impl Into<String>, found: impl Into<String>) -> Self {
-        let (severity, expected, next) = code.defaults();
-        let (message, found, expected, next) = (message.into(), found.into(), expected.to_owned(), next.to_owned());
-        Self { code, severity, file: None, field: None, message, expected, found, next, place: None }
-    }
-
-    /// A finding whose evidence and next step come from an error.
-    pub fn from_error(code: Code, message: impl Into<String>, error: &Error) -> Self {
-        let finding = Self::new(code, message, &error.message);
-        Self { next: error.hint.clone().unwrap_or(finding.next), ..finding }
-    }
-
-    /// The finding for a file or entry that cannot be read.
-    pub fn unreadable(error: &Error) -> Self {
-        Self::from_error(Code::Unreadable, "it cannot be read", error)
+    /// The stable code.
+    pub fn code(&self) -> Code {
+        self.problem.code()
     }
 
     /// Names the file inside a folder that it is about.
@@ -78,27 +69,29 @@ impl Finding {
         Self { file: Some(file.into()), ..self }
     }
 
-    pub(crate) fn expected(self, expected: impl Into<String>) -> Self {
-        Self { expected: expected.into(), ..self }
+    pub(crate) fn in_field(self, field: impl Into<String>) -> Self {
+        Self { field: Some(field.into()), ..self }
     }
 
-    pub(crate) fn next(self, next: impl Into<String>) -> Self {
-        Self { next: next.into(), ..self }
+    pub(crate) fn at(self, part: EntryPart) -> Self {
+        let field = part.field();
+        Self { part: Some(part), file: field.is_none().then(|| part.file_name()), field, ..self }
+    }
+
+    pub(crate) fn remedy(self, remedy: impl Into<Remedy>) -> Self {
+        Self { remedy: remedy.into(), ..self }
     }
 
     pub(crate) fn severity(self, severity: Severity) -> Self {
         Self { severity, ..self }
     }
 
-    pub(crate) fn in_field(self, field: impl Into<String>) -> Self {
-        Self { field: Some(field.into()), ..self }
+    pub(crate) fn into_warning(self) -> Self {
+        self.severity(Severity::Warning)
     }
 
-    pub(crate) fn at(self, place: Place) -> Self {
-        Self { place: Some(place), ..self.in_field(place.field()) }
-    }
-
-    pub(crate) fn blocks(&self) -> bool {
+    /// Whether it is worse than a warning.
+    pub(crate) fn is_fault(&self) -> bool {
         self.severity > Severity::Warning
     }
 }
@@ -106,14 +99,8 @@ impl Finding {
 /// Removes repeats, which arise when several leaves share an issuer.
 pub(crate) fn without_repeats(mut findings: Vec<Finding>) -> Vec<Finding> {
     let mut seen = HashSet::new();
-    findings.retain(|finding| {
-        seen.insert((
-            finding.code,
-            finding.file.clone(),
-            finding.field.clone(),
-            finding.message.clone(),
-            finding.found.clone(),
-        ))
+    findings.retain(|Finding { problem, file, field, .. }| {
+        seen.insert((problem.code(), file.clone(), field.clone(), problem.message(), problem.found()))
     });
     findings
 }
@@ -148,20 +135,20 @@ impl Summary {
 
 /// What checking one target gave.
 #[derive(Debug, Default)]
-pub struct Outcome {
+pub struct Report {
     /// Every finding.
     pub findings: Vec<Finding>,
     /// The certificates that were checked.
     pub certificates: Vec<Summary>,
 }
 
-impl From<Finding> for Outcome {
-    fn from(finding: Finding) -> Self {
-        Self { findings: vec![finding], certificates: Vec::new() }
+impl<T: Into<Finding>> From<T> for Report {
+    fn from(finding: T) -> Self {
+        Self { findings: vec![finding.into()], certificates: Vec::new() }
     }
 }
 
-impl FromIterator<Self> for Outcome {
+impl FromIterator<Self> for Report {
     fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
         parts.into_iter().fold(Self::default(), |mut all, part| {
             all.findings.extend(part.findings);
@@ -171,37 +158,19 @@ impl FromIterator<Self> for Outcome {
     }
 }
 
-/// Why a command did nothing.
-#[derive(Debug)]
-pub enum Stop {
+/// Why a piece of work was not done.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
     /// Its input or its result failed a check.
+    #[error("{}", text::list(.0.iter().map(|finding| finding.problem.message())))]
     Findings(Vec<Finding>),
     /// It could not run.
-    Error(Error),
+    #[error(transparent)]
+    Error(#[from] Error),
 }
 
-impl Stop {
-    /// Stops on any finding worse than a warning. Otherwise hands the warnings back.
-    pub fn unless_sound(findings: Vec<Finding>) -> Result<Vec<Finding>, Self> {
-        if findings.iter().any(Finding::blocks) { Err(Self::Findings(findings)) } else { Ok(findings) }
-    }
+/// Refuses to go on after any finding worse than a warning. Otherwise hands the warnings back.
+pub fn refuse_faults(findings: impl IntoIterator<Item = Finding>) -> Result<Vec<Finding>, Refusal> {
+    let findings = Vec::from_iter(findings);
+    if findings.iter().any(Finding::is_fault) { Err(Refusal::Findings(findings)) } else { Ok(findings) }
 }
-
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
-        Self::Error(error)
-    }
-}
-
-impl std::fmt::Display for Stop {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Findings(findings) => {
-                f.write_str(&crate::text::list(findings.iter().map(|finding| &finding.message)))
-            }
-            Self::Error(error) => error.fmt(f),
-        }
-    }
-}
-
-impl std::error::Error for Stop {}

@@ -1,13 +1,13 @@
 //! Checking a cluster or a chain against what its consumers need.
 
 mod chain;
-mod cloud;
 mod code;
+mod endpoint;
+mod entries;
 mod finding;
 mod node;
+mod problem;
 mod profile;
-mod roles;
-mod settings;
 mod vault;
 mod wording;
 
@@ -15,17 +15,15 @@ use std::sync::OnceLock;
 
 use jiff::Timestamp;
 
-pub use chain::unreadable_entry;
-pub use cloud::unreachable;
 pub use code::Code;
 pub(crate) use finding::without_repeats;
-pub use finding::{Finding, Outcome, Severity, Stop, Summary};
-pub use node::unshown_on_node;
-pub use vault::vault_findings;
+pub use finding::{Finding, Refusal, Report, Severity, Summary, refuse_faults};
+pub use problem::Problem;
+pub use vault::{VaultFailure, vault_findings};
+pub(crate) use vault::{unread, wrong_forms};
 
 use crate::Period;
-use crate::definition::{Definition, Needs};
-use crate::profile::Role;
+use crate::definition::{Definition, Entry, Profile, Scope};
 use crate::x509::{Certificate, Name, Pool, Purpose, RevocationList, Trust};
 
 /// What to check for, beyond what a target itself demands.
@@ -76,31 +74,29 @@ impl Checker {
         Self::new(at, Criteria::default())
     }
 
-    /// Checks a cluster's profile and other secrets. A reference that has not been read is reported as not checked.
-    pub fn cluster(&self, definition: &Definition) -> Outcome {
-        let mut findings = self.needed(definition, &Needs::everything());
-        findings.extend(vault::undeliverable(definition));
-        findings.extend(settings::layout(&definition.model, definition.has_leaves()));
-        findings.extend(settings::secrets(definition));
-        findings.extend(self.cloud_roots(&definition.model));
-        findings.extend(self.profile_under_roots(&definition.profile));
-        Outcome { findings, certificates: Self::summaries(definition) }
+    /// Checks all that a cluster's profile holds. A reference that has not been read is for the caller to report.
+    pub(crate) fn profile(&self, definition: &Definition) -> Report {
+        let mut findings = self.content_findings(definition, &Scope::All);
+        findings.extend(wrong_forms(&definition.profile));
+        findings.extend(self.criteria_findings(&definition.profile));
+        Report { findings, certificates: summaries(&definition.profile) }
     }
 
-    /// The certificates of a cluster, without any check.
-    pub fn summaries(definition: &Definition) -> Vec<Summary> {
-        let summary =
-            |role: Role| Some(Summary::new(Some(role.certificate().field()), definition.profile.certificate(role)?));
-        definition.profile.roles().into_iter().filter_map(summary).collect()
+    /// The findings about a profile, and about its references that could not be read.
+    pub(crate) fn findings(&self, definition: &Definition) -> Vec<Finding> {
+        [
+            self.content_findings(definition, &Scope::All),
+            vault_findings(unread(&definition.profile, &Scope::All), "read"),
+        ]
+        .concat()
     }
 
-    /// The findings about the part of a definition that `needs` names, and about its references that could not be read.
-    pub(crate) fn needed(&self, definition: &Definition, needs: &Needs) -> Vec<Finding> {
+    /// The findings about what one part of a profile holds.
+    pub(crate) fn content_findings(&self, definition: &Definition, scope: &Scope) -> Vec<Finding> {
         let mut findings = profile::shape(definition);
-        let roles = definition.roles().filter(|role| needs.places.iter().any(|place| place.role == *role));
-        findings.extend(self.roles(&definition.profile, roles.collect(), Some(&definition.cluster)));
-        findings.retain(|finding| finding.place.is_none_or(|place| needs.places.contains(&place)));
-        findings.extend(vault::unread(definition, needs));
+        let entries = definition.entries().filter(|entry| entry.parts().into_iter().any(|part| scope.contains(part)));
+        findings.extend(self.entries(definition, entries));
+        findings.retain(|finding| finding.part.is_none_or(|part| scope.contains(part)));
         without_repeats(findings)
     }
 
@@ -109,14 +105,16 @@ impl Checker {
     }
 }
 
-/// The findings that keep a cluster's certificates from being shown.
-pub fn unshown(definition: &Definition) -> Vec<Finding> {
-    let needs = Needs::certificates();
-    let mut findings = profile::flaws(&definition.profile);
-    findings.retain(|finding| finding.place.is_some_and(|place| needs.places.contains(&place)));
-    findings.extend(vault::unread(definition, &needs));
-    findings.into_iter().map(|finding| finding.severity(Severity::Unchecked)).collect()
+/// A profile's certificates without any check, and the findings about those that cannot be shown.
+pub fn inventory(profile: &Profile) -> Report {
+    let mut findings = profile::flaws(profile);
+    findings.retain(|finding| finding.part.is_some_and(|part| !part.is_key()));
+    findings.extend(vault_findings(unread(profile, &Scope::Certificates), "read"));
+    let findings = findings.into_iter().map(|finding| finding.severity(Severity::Unchecked)).collect();
+    Report { findings, certificates: summaries(profile) }
 }
 
-pub(crate) use settings::{layout as layout_findings, secrets as secret_findings};
-pub(crate) use vault::undeliverable;
+fn summaries(profile: &Profile) -> Vec<Summary> {
+    let summary = |entry: Entry| Some(Summary::new(Some(entry.certificate().to_string()), profile.certificate(entry)?));
+    profile.entries().into_iter().filter_map(summary).collect()
+}

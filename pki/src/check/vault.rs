@@ -1,100 +1,70 @@
 //! Findings about secrets in a vault.
 
-use super::{Code, Finding, Severity, wording};
-use crate::Error;
-use crate::apimodel::Value;
-use crate::azure::{Cause, Failure, Pending};
-use crate::definition::{Definition, Needs};
+use super::chain::{fault_finding, wrong_name};
+use super::endpoint::for_cloud;
+use super::{Code, Finding, Problem, Severity};
+use crate::azure::{Failure, VaultFault};
+use crate::definition::{Profile, Scope, Value};
 use crate::formats::reference::SecretId;
-use crate::profile::Content;
 
-/// The references among `needs` that were not read. Those with a cause in common, such as no sign-in, share a finding.
-pub(super) fn unread(definition: &Definition, needs: &Needs) -> Vec<Finding> {
-    let in_profile = definition.profile.slots().filter(|(place, _)| needs.places.contains(place));
-    let in_profile = in_profile.filter_map(|(place, slot)| {
-        if let Content::Pending(pending) = &slot.content { Some((place.field(), pending)) } else { None }
-    });
-    let others = definition.others.iter().filter(|other| needs.has_other(other));
-    let others = others.filter_map(|other| {
-        if let Value::Pending(pending) = &other.value { Some((other.field.clone(), pending)) } else { None }
-    });
-    let untried = Failure::from(Error::new("the vault was not asked"));
-    let failed = |(field, pending): (String, &Pending)| {
-        (Some(field), pending.secret.clone(), pending.failure.clone().unwrap_or_else(|| untried.clone()))
-    };
-    vault_findings(in_profile.chain(others).map(failed).collect(), "read")
+/// A secret that could not be read or written, with the field that refers to it.
+pub type VaultFailure = (Option<String>, SecretId, Failure);
+
+/// The references within `scope` that were not read.
+pub(crate) fn unread(profile: &Profile, scope: &Scope) -> Vec<VaultFailure> {
+    let values = profile.values().filter(|value| scope.contains(value.part()));
+    values.filter_map(|value| Some(value.pending()?.failure_at(value.part().to_string()))).collect()
 }
 
-/// Words the failures to read or write secrets, each given with its field.
-pub fn vault_findings(failures: Vec<(Option<String>, SecretId, Failure)>, verb: &str) -> Vec<Finding> {
+/// The findings for those failures. Those with a cause in common, such as no sign-in, share one.
+pub fn vault_findings(failures: Vec<VaultFailure>, verb: &'static str) -> Vec<Finding> {
     let mut groups: Vec<(Failure, Vec<_>)> = Vec::new();
     for (field, secret, failure) in failures {
-        match groups.iter_mut().find(|(known, _)| failure.cause == Cause::NoAccess && known.error == failure.error) {
+        match groups.iter_mut().find(|(known, _)| failure.cause == VaultFault::NoAccess && known.error == failure.error)
+        {
             Some((_, members)) => members.push((field, secret)),
             None => groups.push((failure, vec![(field, secret)])),
         }
     }
     let mut findings = Vec::new();
-    for (failure, members) in groups {
-        let code = match failure.cause {
-            Cause::Missing => Code::SecretMissing,
-            Cause::Disabled => Code::SecretDisabled,
-            Cause::OutsideDates => Code::SecretExpired,
-            Cause::Denied => Code::SecretDenied,
-            Cause::Firewall => Code::VaultFirewall,
-            Cause::NoAccess => Code::VaultNotChecked,
-        };
-        findings.push(match members.as_slice() {
-            [(field, secret)] => Finding {
-                field: field.clone(),
-                ..Finding::from_error(code, format!("could not {verb} {secret}"), &failure.error)
-            },
-            all => {
-                let mut vaults: Vec<&str> = all.iter().map(|(_, secret)| secret.vault.as_str()).collect();
-                vaults.sort_unstable();
-                vaults.dedup();
-                let fields: Vec<&str> =
-                    all.iter().map(|(field, secret)| field.as_deref().unwrap_or(&secret.name)).collect();
-                let message =
-                    format!("could not {verb} {} secrets in {}: {}", all.len(), vaults.join(", "), fields.join(", "));
-                Finding::from_error(code, message, &failure.error)
-            }
-        });
+    for (failure, secrets) in groups {
+        let field = if let [(field, _)] = &secrets[..] { field.clone() } else { None };
+        let problem = Problem::Vault { verb, secrets, fault: failure.cause, error: failure.error.clone() };
+        findings.push(Finding { field, ..problem.into() });
         findings.extend(diagnosis(&failure));
     }
     findings
 }
 
-/// Why a server was not trusted. It explains a failure to check, so it weighs no more than that.
-pub(super) fn diagnosis(failure: &Failure) -> Vec<Finding> {
-    let Some((host, verdict)) = failure.chain.as_deref() else { return Vec::new() };
-    let faults = verdict.faults.iter().map(|(depth, fault)| wording::fault(&verdict.path, *depth, fault));
-    let about_host = |finding: Finding| Finding {
-        message: format!("{host}: {}", finding.message),
-        next: for_cloud(&finding),
-        ..finding.severity(Severity::Unchecked)
-    };
-    faults.chain(wording::wrong_name(&verdict.path[0], host)).map(about_host).collect()
-}
-
-/// The next step for a finding about a cloud's endpoint, which nodes must come to trust too.
-pub(super) fn for_cloud(finding: &Finding) -> String {
-    match finding.code {
-        Code::MissingIntermediate | Code::WrongRoot => {
-            "if that is the cloud's root, pass it with --cloud-root; if it is an intermediate, the server must send it"
-                .to_owned()
+impl From<VaultFault> for Code {
+    fn from(fault: VaultFault) -> Self {
+        match fault {
+            VaultFault::Missing => Self::SecretMissing,
+            VaultFault::Disabled => Self::SecretDisabled,
+            VaultFault::OutsideDates => Self::SecretExpired,
+            VaultFault::Denied => Self::SecretDenied,
+            VaultFault::Firewall => Self::VaultFirewall,
+            VaultFault::NoAccess => Self::VaultNotChecked,
         }
-        _ => finding.next.clone(),
     }
 }
 
-/// The values that are sound but that ARM, which passes them on unchanged, would deliver broken.
-pub(crate) fn undeliverable(definition: &Definition) -> Vec<Finding> {
-    let finding = |(place, slot): (_, &crate::profile::Slot)| {
-        let form = definition.profile.material(place)?.undeliverable?;
-        let message =
-            format!("{} is stored in a form that would reach the nodes broken", slot.reference.as_ref()?.secret);
-        Some(Finding::new(Code::SecretEncoding, message, form).at(place))
+/// Why a server was not trusted. It explains a failure to check, so it weighs no more than that.
+fn diagnosis(failure: &Failure) -> Vec<Finding> {
+    let Some((host, verdict)) = failure.chain.as_deref() else { return Vec::new() };
+    let faults = verdict.faults.iter().map(|(depth, fault)| fault_finding(&verdict.path, *depth, fault));
+    let on_host = |finding: Finding| {
+        let problem = Problem::OnHost { host: host.clone(), problem: Box::new(finding.problem) };
+        for_cloud(Finding { problem, severity: Severity::Unchecked, ..finding })
     };
-    definition.profile.slots().filter_map(finding).collect()
+    faults.chain(wrong_name(&verdict.path[0], host)).map(on_host).collect()
+}
+
+/// The values that are sound but that ARM, which passes them on unchanged, would deliver broken.
+pub(crate) fn wrong_forms(profile: &Profile) -> Vec<Finding> {
+    let finding = |value: &Value| {
+        let problem = Problem::WrongForm { form: value.wrong_form?, secret: value.reference.as_ref()?.secret.clone() };
+        Some(Finding::from(problem).at(value.part()))
+    };
+    profile.values().filter_map(finding).collect()
 }

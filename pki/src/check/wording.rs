@@ -1,25 +1,23 @@
-//! The words for each fault of a chain.
+//! The words for the faults of a chain, and for other evidence that takes more than a line.
 
-use super::{Checker, Code, Finding, Severity};
+use super::{Checker, Code};
+use crate::formats::reference::SecretId;
 use crate::text;
-use crate::x509::{Breach, Certificate, Fault, KeyKind, Name};
+use crate::x509::{Breach, Certificate, Fault, Name, Subject};
 
 const GO_GIVES_UP: &str = "more possible issuers than the 100 that Go tries";
-const FEWER_CAS: &str = "give Go programs only the CAs that this chain needs";
 
-pub(super) fn named(certificate: &Certificate) -> String {
+pub(super) fn quoted(certificate: &Certificate) -> String {
     format!("\"{}\"", certificate.subject())
 }
 
-/// Words the fault of the certificate at `depth` in `path`.
-pub(super) fn fault(path: &[Certificate], depth: usize, fault: &Fault) -> Finding {
-    let certificate = &path[depth];
-    let (name, issuer) = (named(certificate), certificate.issuer());
-    let finding = |code, problem: &str, found: String| Finding::new(code, format!("{name} {problem}"), found);
+/// The code, the message and what was found, for the fault of a certificate at `depth` in its path.
+pub(super) fn fault(certificate: &Certificate, depth: usize, fault: &Fault) -> (Code, String, String) {
+    let (name, issuer) = (quoted(certificate), certificate.issuer());
+    let finding = |code, problem: &str, found: String| (code, format!("{name} {problem}"), found);
     match fault {
         Fault::IssuerMissing if certificate.is_ca() => {
             finding(Code::WrongRoot, "is issued by a CA that is not a trusted root", format!("issuer \"{issuer}\""))
-                .next("pass that issuer with --root if it is the root, or with --intermediate if it is not")
         }
         Fault::IssuerMissing => finding(
             Code::MissingIntermediate,
@@ -35,14 +33,12 @@ pub(super) fn fault(path: &[Certificate], depth: usize, fault: &Fault) -> Findin
             Code::WrongRoot,
             "has a trusted root's name and key, but Go trusts it only if it is that very certificate",
             format!("SHA-256 {} for the root's {}", certificate.fingerprint(), root.fingerprint()),
-        )
-        .next("pass this certificate with --root too; what it signed is already trusted"),
+        ),
         Fault::Distrusted => finding(
             Code::WrongUsage,
             "is not trusted for this use by the file that holds it",
             format!("a TRUSTED CERTIFICATE for: {}", text::list(certificate.trusted_for().unwrap_or_default())),
-        )
-        .next("use another root, or drop the settings with `openssl x509 -in FILE -out NEW_FILE`"),
+        ),
         Fault::IssuerKeyDiffers(other) => finding(
             Code::IssuerKeyDiffers,
             &format!("was not signed by the \"{issuer}\" at hand"),
@@ -51,7 +47,7 @@ pub(super) fn fault(path: &[Certificate], depth: usize, fault: &Fault) -> Findin
         Fault::IssuerNameEncoding(other) => finding(
             Code::IssuerNameEncoding,
             "spells its issuer in another encoding or letter case",
-            format!("\"{issuer}\" for {}", named(other)),
+            format!("\"{issuer}\" for {}", quoted(other)),
         ),
         Fault::Expired => finding(Code::Expired, "has expired", format!("valid until {}", certificate.not_after())),
         Fault::NotYetValid => {
@@ -69,9 +65,9 @@ pub(super) fn fault(path: &[Certificate], depth: usize, fault: &Fault) -> Findin
         ),
         Fault::NameConstraints { names, ca, breach } => {
             let problem = match breach {
-                Breach::NotPermitted => format!("has a name that {} does not permit", named(ca)),
-                Breach::Excluded => format!("has a name that {} excludes", named(ca)),
-                Breach::Incomparable => format!("has a name that Go cannot hold to the constraints of {}", named(ca)),
+                Breach::NotPermitted => format!("has a name that {} does not permit", quoted(ca)),
+                Breach::Excluded => format!("has a name that {} excludes", quoted(ca)),
+                Breach::Incomparable => format!("has a name that Go cannot hold to the constraints of {}", quoted(ca)),
             };
             finding(Code::NameConstraints, &problem, text::list(names))
         }
@@ -84,26 +80,18 @@ pub(super) fn fault(path: &[Certificate], depth: usize, fault: &Fault) -> Findin
             finding(Code::WeakSignature, &format!("is signed with {hash}, which Go refuses"), (*hash).to_owned())
         }
         Fault::Refused(reason) => finding(Code::RefusedByGo, "is refused by Go", reason.to_string()),
-        Fault::TooManyIssuers => finding(Code::RefusedByGo, "is refused by Go", GO_GIVES_UP.to_owned()).next(FEWER_CAS),
+        Fault::TooManyIssuers => finding(Code::RefusedByGo, "is refused by Go", GO_GIVES_UP.to_owned()),
         Fault::DependsOnOrder => finding(
             Code::RefusedByGo,
             "may be refused by Go, depending on the order of the CAs",
             GO_GIVES_UP.to_owned(),
-        )
-        .next(FEWER_CAS)
-        .severity(Severity::Warning),
+        ),
         Fault::Revoked(since) => finding(Code::Revoked, "is revoked", format!("revoked at {since}")),
         Fault::RevocationUnknown(reason) => {
             finding(Code::RevocationUnknown, "could not be checked for revocation", reason.to_string())
         }
-        // As with `openssl verify -crl_check`, a CRL is demanded for the leaf alone.
         Fault::NoRevocationList => {
-            let finding = finding(
-                Code::RevocationUnknown,
-                "is not covered by the CRLs given",
-                format!("no CRL from \"{issuer}\""),
-            );
-            if depth == 0 { finding } else { finding.severity(Severity::Warning) }
+            finding(Code::RevocationUnknown, "is not covered by the CRLs given", format!("no CRL from \"{issuer}\""))
         }
         Fault::UnsupportedKey => finding(
             Code::Unsupported,
@@ -113,45 +101,30 @@ pub(super) fn fault(path: &[Certificate], depth: usize, fault: &Fault) -> Findin
     }
 }
 
-pub(super) fn wrong_name(certificate: &Certificate, wanted: &Name) -> Option<Finding> {
-    if certificate.covers(wanted) {
-        return None;
-    }
-    let in_subject = certificate.subject().common_name().and_then(|name| name.parse::<Name>().ok());
-    let (code, problem) = if in_subject.is_some_and(|name| name.covers(wanted)) {
-        (Code::NameOnlyInCn, format!("has {wanted} only as its common name, which Go ignores"))
-    } else {
-        (Code::WrongName, format!("is not valid for {wanted}"))
-    };
-    Some(
-        Finding::new(code, format!("{} {problem}", named(certificate)), text::list(certificate.names()))
-            .expected(wanted.to_string()),
-    )
+pub(super) fn roots(roots: &[Subject]) -> String {
+    let mut names: Vec<String> = roots.iter().map(|root| format!("\"{root}\"")).collect();
+    names.sort();
+    if names.len() > Checker::ROOTS_NAMED { "one of the trusted roots".to_owned() } else { text::list(names) }
 }
 
-pub(super) fn weak_key(certificate: &Certificate) -> Option<Finding> {
-    let kind = certificate.public_key().kind();
-    matches!(kind, KeyKind::Rsa(..2048))
-        .then(|| Finding::new(Code::WeakKey, format!("{} has a weak key", named(certificate)), kind.to_string()))
+/// The names that a certificate has of the kind that it lacks.
+pub(super) fn names_instead(missing: &[Name], listed: &[Name]) -> String {
+    let is_same_kind = |name: &&Name| missing.first().map(std::mem::discriminant) == Some(std::mem::discriminant(name));
+    match missing.iter().find(|name| listed.contains(&Name::Dns(name.to_string()))) {
+        Some(address) => format!("{address} as a DNS name, which no client matches"),
+        None => text::list(listed.iter().filter(is_same_kind)),
+    }
 }
 
-impl Checker {
-    pub(super) fn expiring(&self, certificate: &Certificate) -> Option<Finding> {
-        let end = certificate.not_after();
-        let finding = || {
-            let days = end.duration_since(self.at).as_hours() / 24;
-            Finding::new(
-                Code::Expiring,
-                format!("{} expires in {days} day(s)", named(certificate)),
-                format!("valid until {end}"),
-            )
-            .expected(format!("valid until at least {:.0}", self.horizon))
-            .severity(if self.criteria.expires_within.is_some() {
-                Severity::Error
-            } else {
-                Severity::Warning
-            })
-        };
-        (self.at <= end && end < self.horizon).then(finding)
+pub(super) fn holder(secret: &Option<SecretId>) -> String {
+    secret.as_ref().map_or_else(|| "the value".to_owned(), SecretId::to_string)
+}
+
+pub(super) fn secrets(secrets: &[(Option<String>, SecretId)]) -> String {
+    if let [(_, only)] = secrets {
+        return only.to_string();
     }
+    let vaults: std::collections::BTreeSet<&str> = secrets.iter().map(|(_, secret)| secret.vault.as_str()).collect();
+    let fields: Vec<&str> = secrets.iter().map(|(field, secret)| field.as_deref().unwrap_or(&secret.name)).collect();
+    format!("{} secrets in {}: {}", secrets.len(), text::list(vaults), fields.join(", "))
 }

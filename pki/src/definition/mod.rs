@@ -1,99 +1,140 @@
-//! An apimodel together with what was read from it and from its vaults.
+//! What a cluster needs and what it has, whichever layout it is stored in.
 
-mod installed;
-mod resolve;
+mod pem;
+mod profile;
+mod table;
+mod value;
 
-pub(crate) use installed::installed_certificate;
-pub(crate) use resolve::Others;
-pub use resolve::{Needs, VaultSource};
+pub(crate) use pem::Pem;
+pub use profile::Profile;
+pub(crate) use table::{ADMIN_GROUP, Kind, Leaf, NameSet, Row};
+pub use table::{Distribution, Entry, EntryPart, Holders, Machine, Part, Process, Table};
+pub(crate) use value::{Flaw, State, Value};
 
-use crate::Result;
-use crate::apimodel::{ApiModel, Other, Value};
-use crate::cluster::Cluster;
-use crate::profile::{Content, Material, Place, Profile, Role, Slot};
+use crate::x509::Name;
+use crate::{Cause, Error, Result, limits};
 
-/// A cluster as its apimodel defines it. Changes to the profile go into the apimodel too.
+/// A cluster's entries, the names that they must cover, and the certificates and keys that it has for them.
 #[derive(Clone, Debug)]
 pub struct Definition {
-    pub(crate) model: ApiModel,
-    pub(crate) cluster: Cluster,
+    pub(crate) table: &'static Table,
+    pub(crate) names: Names,
     pub(crate) profile: Profile,
-    pub(crate) others: Vec<Other>,
+}
+
+/// The names and addresses of a cluster, as far as they are known.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Names {
+    pub(crate) api_server: Vec<RequiredName>,
+    pub(crate) all_addresses: Vec<RequiredName>,
+    /// The addresses at which the masters are reached, loopback included.
+    pub(crate) every_master: Vec<RequiredName>,
+    /// One address for each master.
+    pub(crate) masters: Vec<RequiredName>,
+}
+
+/// A name that belongs in a certificate.
+#[derive(Clone, Debug)]
+pub(crate) struct RequiredName {
+    pub(crate) name: Name,
+    /// What it is, and the setting that it comes from.
+    pub(crate) source: &'static str,
+    /// Whether the cluster fails without it.
+    pub(crate) essential: bool,
+}
+
+/// The certificates and keys that a piece of work depends on. No others are read from a vault, or checked.
+#[derive(Clone, Debug)]
+pub enum Scope {
+    /// Every certificate and key.
+    All,
+    /// The certificates, and no key.
+    Certificates,
+    /// Just these.
+    Only(Vec<EntryPart>),
 }
 
 impl Definition {
-    /// Reads the cluster, the profile and the other secrets. References stay unread.
-    pub fn new(model: ApiModel) -> Result<Self> {
-        let profile = model.profile()?;
-        let cluster = model.cluster(profile.has_leaves())?;
-        Ok(Self { others: model.other_secrets()?, model, cluster, profile })
-    }
-
-    /// The apimodel, with every change made so far.
-    pub fn model(&self) -> &ApiModel {
-        &self.model
-    }
-
-    /// The cluster's names and addresses.
-    pub fn cluster(&self) -> &Cluster {
-        &self.cluster
-    }
-
     /// The certificates and keys.
     pub fn profile(&self) -> &Profile {
         &self.profile
     }
 
-    /// The roles that this cluster needs.
-    pub fn roles(&self) -> impl Iterator<Item = Role> + use<> {
-        Role::all(self.cluster.master_count())
+    /// The table that describes its entries.
+    pub fn table(&self) -> &'static Table {
+        self.table
     }
 
-    /// Those roles, but for the CA.
-    pub fn leaves(&self) -> impl Iterator<Item = Role> + use<> {
-        self.roles().filter(|role| *role != Role::Ca)
+    /// The number of masters, and so of etcd peers.
+    pub fn master_count(&self) -> usize {
+        self.names.masters.len()
     }
 
-    /// Whether any certificate or key lives in a vault.
-    pub fn has_references(&self) -> bool {
-        self.profile.slots().any(|(_, slot)| slot.reference.is_some())
+    /// The entries that its profile must have.
+    pub fn entries(&self) -> impl Iterator<Item = Entry> + use<> {
+        self.table.stored_entries(self.master_count())
     }
 
-    /// Replaces each reference that has been read by its value.
-    pub(crate) fn inline_references(&mut self) {
-        let read = self.profile.slots().filter_map(|(place, slot)| match (&slot.reference, &slot.content) {
-            (Some(_), Content::Material(material)) => {
-                Some((place, Material { undeliverable: None, ..material.clone() }))
+    /// Those entries, without the CAs.
+    pub fn leaves(&self) -> impl Iterator<Item = Entry> + use<> {
+        self.entries().filter(|entry| !entry.is_ca())
+    }
+
+    /// The parts of its profile that belong on a machine.
+    pub fn parts_on(&self, machine: Machine) -> Result<Vec<EntryPart>> {
+        if let Machine::Master(index) = machine {
+            self.require_master(index)?;
+        }
+        Ok(self.entries().flat_map(Entry::parts).filter(|part| part.is_on(machine)).collect())
+    }
+
+    /// The entries that a user names, in any case and with or without dashes. A row's name stands for all its entries.
+    pub fn select(&self, wanted: &[String]) -> Result<Vec<Entry>> {
+        let plain = |name: &str| name.trim().replace(['-', '_'], "").to_ascii_lowercase();
+        let mut selected = std::collections::BTreeSet::new();
+        for name in wanted.iter().map(|name| plain(name)) {
+            let names_row = |entry: &Entry| {
+                let row = entry.row();
+                [plain(row.name), plain(row.alias), plain(row.name) + "s"].contains(&name)
+            };
+            let names_entry = |entry: &Entry| plain(&entry.to_string()) == name;
+            if let Some(entry) = self.table.stored_entries(limits::PEERS).find(names_entry) {
+                entry.master().map_or(Ok(()), |index| self.require_master(index))?;
+                selected.insert(entry);
+            } else if self.entries().any(|entry| names_row(&entry)) {
+                selected.extend(self.entries().filter(names_row));
+            } else {
+                let known = self.entries().map(|entry| entry.to_string()).collect::<Vec<_>>().join(", ");
+                return Err(Error::new(format!("there is no \"{name}\": expected one of {known}")));
             }
-            _ => None,
-        });
-        for (place, material) in read.collect::<Vec<_>>() {
-            self.store(place, material.into());
         }
-        for other in &mut self.others {
-            if let (Some(_), Value::Known(value)) = (&other.reference, &other.value) {
-                self.model.set_other_value(&other.kind, value);
-                other.reference = None;
-            }
-        }
+        Ok(selected.into_iter().collect())
     }
 
-    pub(crate) fn has_leaves(&self) -> bool {
-        self.profile.has_leaves()
+    fn require_master(&self, index: usize) -> Result<()> {
+        let masters = self.master_count();
+        if index < masters { Ok(()) } else { Err(Cause::NoSuchMaster { index, masters }.into()) }
     }
+}
 
-    /// Fills a place with a reference or with material.
-    pub(crate) fn store(&mut self, place: Place, slot: Slot) {
-        match (&slot.reference, &slot.content) {
-            (Some(reference), _) => self.model.set_place(place, reference.to_string().as_str().into()),
-            (None, Content::Material(material)) => self.model.set_place(place, material.text.clone()),
-            _ => {}
+impl Names {
+    pub(crate) fn of(&self, set: NameSet, entry: Entry) -> &[RequiredName] {
+        match set {
+            NameSet::None => &[],
+            NameSet::ApiServer => &self.api_server,
+            NameSet::AllAddresses => &self.all_addresses,
+            NameSet::EveryMaster => &self.every_master,
+            NameSet::OwnMaster => entry.master().and_then(|index| self.masters.get(index..=index)).unwrap_or_default(),
         }
-        self.profile.set(place, slot);
     }
+}
 
-    pub(crate) fn drop_spare_peers(&mut self) {
-        self.model.keep_peers(self.cluster.master_count());
-        self.profile.keep_peers(self.cluster.master_count());
+impl Scope {
+    pub(crate) fn contains(&self, part: EntryPart) -> bool {
+        match self {
+            Self::All => true,
+            Self::Certificates => !part.is_key(),
+            Self::Only(parts) => parts.contains(&part),
+        }
     }
 }

@@ -2,20 +2,35 @@
 
 use jiff::Timestamp;
 
-use super::Naming;
-use crate::check::{Checker, Stop};
-use crate::emit::KubernetesName;
-use crate::emit::secret::TlsSecret;
+use crate::check::{Checker, Refusal, refuse_faults};
 use crate::formats::document::{self, to_yaml};
-use crate::target::Holding;
+use crate::formats::secret::{self, TlsSecret};
+use crate::formats::{CertificateSet, Issuers, KubernetesName};
 use crate::x509::{Bundle, Certificate};
-use crate::{Error, Secret, manifest, text};
+use crate::{Error, Input, Secret, text};
+
+/// How Secrets are named.
+#[derive(Clone, Debug, Default)]
+pub struct Naming {
+    /// The exact name, for a single Secret.
+    pub name: Option<KubernetesName>,
+    /// The namespace.
+    pub namespace: Option<KubernetesName>,
+}
+
+impl Naming {
+    pub(super) fn name(&self) -> Option<&str> {
+        self.name.as_ref().map(|name| name.0.as_str())
+    }
+
+    pub(super) fn namespace(&self) -> Option<&str> {
+        self.namespace.as_ref().map(|name| name.0.as_str())
+    }
+}
 
 /// A TLS Secret for a certificate and its key, from any files.
-pub fn secret_from_pair(bundle: &Bundle, naming: &Naming, at: Timestamp) -> Result<Secret, Stop> {
-    let name = naming.name().ok_or_else(|| {
-        Error::new("the Secret has no name").hint("give --name; AWX Operator looks for NAME-receptor-ca")
-    })?;
+pub fn secret_from_pair(bundle: &Bundle, naming: &Naming, at: Timestamp) -> Result<Secret, Refusal> {
+    let name = naming.name().ok_or_else(|| Error::new("the Secret has no name").hint(Input::SecretName))?;
     let (certificate, key) = bundle.pair()?;
     let issuers = bundle
         .certificates
@@ -23,16 +38,13 @@ pub fn secret_from_pair(bundle: &Bundle, naming: &Naming, at: Timestamp) -> Resu
         .filter(|other| !certificate.is_ca() && **other != certificate && !other.is_self_signed());
     let chain: String = [&certificate].into_iter().chain(issuers).map(Certificate::to_pem).collect();
     let key = key.to_pem()?;
-    let (certificate, key) = (chain.as_bytes(), key.expose().as_bytes());
-    Ok(to_yaml(&[checked(
-        &TlsSecret { name, namespace: naming.namespace(), marks: &[], certificate, key, ca: None },
-        at,
-    )?])?)
+    let secret = TlsSecret::new(name, naming.namespace(), [chain.as_bytes(), key.expose().as_bytes()]);
+    Ok(to_yaml(&[checked(&secret, at)?])?)
 }
 
 /// The Secret in a manifest as a TLS Secret, with the same bytes. `None` if the file holds no Secret.
-pub fn convert_secret(bytes: &[u8], naming: &Naming, at: Timestamp) -> Result<Option<Secret>, Stop> {
-    let secrets = manifest::secret::read(&document::parse(text::view(bytes)?.expose())?)?;
+pub fn convert_secret(bytes: &[u8], naming: &Naming, at: Timestamp) -> Result<Option<Secret>, Refusal> {
+    let secrets = secret::read(&document::parse(text::view(bytes)?.expose())?)?;
     let secret = match secrets.as_slice() {
         [] => return Ok(None),
         [only] => only,
@@ -54,17 +66,9 @@ pub fn convert_secret(bytes: &[u8], naming: &Naming, at: Timestamp) -> Result<Op
     };
     let name: KubernetesName =
         naming.name().unwrap_or(&secret.name).parse().map_err(|error: Error| error.within("metadata.name"))?;
-    let mut converted = checked(
-        &TlsSecret {
-            name: &name.0,
-            namespace: naming.namespace().or(secret.namespace.as_deref()),
-            marks: &secret.marks,
-            certificate: certificate.expose(),
-            key: key.expose(),
-            ca: None,
-        },
-        at,
-    )?;
+    let namespace = naming.namespace().or(secret.namespace.as_deref());
+    let plain = TlsSecret::new(&name.0, namespace, [certificate.expose(), key.expose()]);
+    let mut converted = checked(&TlsSecret { marks: &secret.marks, ..plain }, at)?;
     // The old Secret has to be deleted, so whatever else it holds must come along.
     for (name, bytes) in secret
         .entries
@@ -81,16 +85,16 @@ pub fn convert_secret(bytes: &[u8], naming: &Naming, at: Timestamp) -> Result<Op
     Ok(Some(to_yaml(&[converted])?))
 }
 
-fn checked(secret: &TlsSecret<'_>, at: Timestamp) -> Result<document::Node, Stop> {
-    let mut holding = Holding::presented(
+fn checked(secret: &TlsSecret<'_>, at: Timestamp) -> Result<document::Node, Refusal> {
+    let mut set = CertificateSet::presented(
         Bundle::read_exact_certificates(secret.certificate).map_err(|error| error.within("the certificate"))?,
     );
-    holding.add_key(secret.key).map_err(|error| error.within("the key"))?;
-    if let Some(reason) = holding.certificates[0].why_not_a_signer().filter(|_| secret.name.ends_with("-receptor-ca")) {
+    set.add_key(secret.key).map_err(|error| error.within("the key"))?;
+    if let Some(reason) = set.certificates[0].why_not_a_signer().filter(|_| secret.name.ends_with("-receptor-ca")) {
         return Err(Error::new(format!("AWX needs a CA in this Secret, and {reason}")).into());
     }
-    // Its issuer is not at hand, so this checks the dates and the key.
-    (holding.neighbours, holding.trusts_neighbours) = (holding.certificates[..1].to_vec(), true);
-    Stop::unless_sound(Checker::plain(at).holding(&holding).findings)?;
+    // Its issuer is not known, so this checks the dates and the key.
+    set.issuers = Issuers::OnlyRoots(set.certificates[..1].to_vec());
+    refuse_faults(Checker::plain(at).certificates(&set).findings)?;
     Ok(secret.to_node())
 }

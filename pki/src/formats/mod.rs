@@ -1,8 +1,17 @@
 //! The formats of files and fields, each read and written in one place.
 
+mod certificates;
 pub(crate) mod document;
+mod file;
+pub(crate) mod kubeconfig;
 mod placeholder;
 pub mod redact;
 pub mod reference;
+pub(crate) mod secret;
 
+pub use certificates::{CertificateSet, Unreadable};
+pub(crate) use certificates::{Issuers, Order};
+pub use file::{Content, File};
+pub use kubeconfig::Load;
 pub(crate) use placeholder::is_placeholder;
+pub use secret::KubernetesName;

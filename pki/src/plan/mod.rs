@@ -1,25 +1,22 @@
-//! Deciding, role by role, whether to keep, issue or renew, and then doing it. `init`, `renew` and `rotate-ca` differ only
-//! in the steps that they choose.
+//! Deciding, entry by entry, whether to keep, issue or renew, and then doing it. Filling, renewing and rotating a
+//! profile differ only in the steps that they choose.
 
 mod fill;
-mod gather;
+pub mod issue;
 mod notes;
 mod renew;
 mod rotate;
 mod work;
 
-use std::fmt;
-
 use jiff::Timestamp;
 
-pub use gather::{Gathering, Source, take_over_files};
+pub use notes::Note;
 pub use renew::Renewal;
 pub use rotate::{Rotation, STAGES};
 
 use crate::Period;
-use crate::check::{self, Checker, Finding, Severity, Stop};
-use crate::definition::{Definition, Needs};
-use crate::profile::{Place, Role};
+use crate::check::{Checker, Code, Finding, Refusal, refuse_faults};
+use crate::definition::{Definition, Entry, EntryPart};
 use crate::x509::KeyType;
 
 /// How new certificates and keys are made.
@@ -42,7 +39,7 @@ impl Settings {
     }
 }
 
-/// What happens to a role.
+/// What happens to an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     /// Nothing.
@@ -52,51 +49,54 @@ pub enum Action {
     /// It gets a new certificate for the key that it has.
     Renew,
     /// The same, where its old certificate was for another key. Nodes may have that one, so they need the key too.
-    Refit,
+    RenewForOtherKey,
     /// It becomes the pair that the user supplied.
-    Adopt,
+    UseGiven,
     /// It gets a new key and a new certificate.
-    Replace,
+    ReplaceKey,
     /// It leaves the profile, as its master is gone.
     Drop,
 }
 
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Keep => "keep",
-            Self::Issue => "issue",
-            Self::Renew | Self::Refit => "renew",
-            Self::Adopt => "use given",
-            Self::Replace => "new key",
-            Self::Drop => "drop",
-        })
-    }
+/// Why it happens.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs)]
+pub enum Reason {
+    NotDue,
+    Exists,
+    Missing,
+    Recovered,
+    Requested,
+    Findings(Vec<Code>),
+    NoSuchMaster,
+    NewCa,
 }
 
 /// One line of a plan.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs)]
 pub struct Step {
-    /// The role.
-    pub role: Role,
-    /// What happens to it.
+    pub entry: Entry,
     pub action: Action,
-    /// Why, in a few words.
-    pub reason: String,
+    pub reason: Reason,
 }
 
 impl Step {
-    fn new(role: Role, action: Action, reason: &str) -> Self {
-        Self { role, action, reason: reason.to_owned() }
-    }
-
     /// The files that change.
-    pub fn changed(&self) -> Vec<Place> {
+    pub fn changed(&self) -> Vec<EntryPart> {
         match self.action {
             Action::Keep | Action::Drop => Vec::new(),
-            Action::Renew => vec![self.role.certificate()],
-            Action::Issue | Action::Replace | Action::Refit | Action::Adopt => self.role.places().to_vec(),
+            Action::Renew => vec![self.entry.certificate()],
+            _ => self.entry.parts().to_vec(),
         }
+    }
+
+    fn makes_key(&self) -> bool {
+        matches!(self.action, Action::Issue | Action::ReplaceKey)
+    }
+
+    fn signs(&self) -> bool {
+        !matches!(self.action, Action::Keep | Action::Drop | Action::UseGiven)
     }
 }
 
@@ -104,26 +104,17 @@ impl Step {
 #[derive(Clone, Debug)]
 pub struct Plan {
     steps: Vec<Step>,
-    /// Those that only the command which chose the steps can know.
-    notes: Vec<String>,
+    /// Those that do not follow from the steps.
+    notes: Vec<Note>,
     definition: Definition,
     settings: Settings,
-    tolerance: Tolerance,
-}
-
-/// The faults that may remain in a result, as warnings.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Tolerance {
-    None,
-    /// Those of the leaves that the user did not pick.
-    Untouched,
-    /// Any, since nothing is issued.
-    Everything,
+    /// The entries whose faults may remain in the result, as warnings.
+    excused: Vec<Entry>,
 }
 
 /// A plan that has been carried out, and whose result has been checked.
 #[derive(Debug)]
-pub struct Done {
+pub struct Completed {
     /// The cluster with its new profile.
     pub definition: Definition,
     /// What is still worth knowing about it.
@@ -131,43 +122,26 @@ pub struct Done {
 }
 
 impl Plan {
-    /// One step for each role, the CA's first.
+    /// One step for each entry, in the table's order.
     pub fn steps(&self) -> &[Step] {
         &self.steps
     }
 
-    fn ca_step(&self) -> &Step {
-        &self.steps[0]
-    }
-
-    fn leaf_steps(&self) -> impl Iterator<Item = &Step> {
-        self.steps.iter().filter(|step| step.role != Role::Ca)
-    }
-
-    /// Whether any role changes.
+    /// Whether any entry changes.
     pub fn changes_anything(&self) -> bool {
         self.steps.iter().any(|step| step.action != Action::Keep)
     }
 
-    /// Carries the plan out with quick keys and drops the result, to learn whether it would pass its check.
-    pub fn rehearse(&self) -> Result<Vec<Finding>, Stop> {
-        Ok(self.with_quick_keys().carry_out(&|_, _| {})?.warnings)
-    }
-
-    fn with_quick_keys(&self) -> Self {
+    /// The same plan with keys that are quick to make, for a dry run that checks the result and drops it.
+    #[must_use]
+    pub fn rehearsal(&self) -> Self {
         Self { settings: Settings { key_type: Some(KeyType::P256), ..self.settings }, ..self.clone() }
     }
 
     /// Checks a result. An excused finding becomes a warning.
-    fn checked(&self, definition: Definition, is_excused: impl Fn(&Finding) -> bool) -> Result<Done, Stop> {
-        let mut findings = Checker::plain(self.settings.now).needed(&definition, &Needs::profile());
-        findings
-            .iter_mut()
-            .filter(|finding| is_excused(finding))
-            .for_each(|finding| finding.severity = Severity::Warning);
-        let mut warnings = Stop::unless_sound(findings)?;
-        let settings = [check::layout_findings(&definition.model, true), check::secret_findings(&definition)].concat();
-        warnings.extend(settings.into_iter().map(|finding| finding.severity(Severity::Warning)));
-        Ok(Done { definition, warnings })
+    fn checked(&self, definition: Definition, is_excused: impl Fn(&Finding) -> bool) -> Result<Completed, Refusal> {
+        let findings = Checker::plain(self.settings.now).findings(&definition).into_iter();
+        let findings = findings.map(|finding| if is_excused(&finding) { finding.into_warning() } else { finding });
+        Ok(Completed { warnings: refuse_faults(findings)?, definition })
     }
 }

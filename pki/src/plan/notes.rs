@@ -1,74 +1,76 @@
 //! What a user should know about a plan.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Action, Plan, Step};
-use crate::profile::Role;
-use crate::text;
 use crate::x509::KeyKind;
+
+/// A consequence of a plan, or a setting that has none.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Note {
+    /// The key that signs service-account tokens changes, which invalidates them all.
+    TokensInvalidated,
+    /// That key stays although new keys were asked for, since its entry was not named.
+    TokenKeyKept,
+    /// A replaced key works until its certificate expires.
+    NothingRevoked,
+    /// The new CA's key is not RSA.
+    CaIsNotRsa,
+    /// New certificates end at this moment, with their CA, and not when they were meant to.
+    EndsWithCa(Timestamp),
+    /// The old CA's end had shortened certificates to this many days, and their successors are no longer.
+    KeepsShortLifetime(i64),
+    /// Only the CA is renewed.
+    LeavesKeepDates,
+    /// What was recovered has expired, so nothing is issued.
+    RecoveredExpired,
+    /// The second stage of a rotation must be on every node before this moment, when the old CA expires.
+    SwitchBefore(Timestamp),
+    /// New keys were asked for, and nothing is due.
+    NewKeyUnused,
+    /// A key type was given, and no key is made.
+    KeyTypeUnused,
+    /// A validity was given, and no leaf is issued.
+    ValidityUnused,
+    /// A validity was given for CAs, and none is issued.
+    CaValidityUnused,
+}
 
 impl Plan {
     /// The consequences of the plan, and the settings that have none.
-    pub fn notes(&self) -> Vec<String> {
-        let profile = &self.definition.profile;
-        let has_new_token_key = self
-            .steps
-            .iter()
-            .any(|step| step.role == Role::ApiServer && step.changed().contains(&Role::ApiServer.key()));
-        let ca_kind = match self.ca_step().action {
-            Action::Issue | Action::Replace => Some(self.key_type(Role::Ca).kind()),
-            Action::Adopt => profile.certificate(Role::Ca).map(|ca| ca.public_key().kind()),
-            _ => None,
+    pub fn notes(&self) -> Vec<Note> {
+        let (profile, settings) = (&self.definition.profile, &self.settings);
+        let any = |is_it: &dyn Fn(&Step) -> bool| self.steps.iter().any(is_it);
+        let changes_token_key =
+            |step: &Step| step.entry.row().signs_tokens && step.changed().contains(&step.entry.key());
+        let new_key_kind = |step: &Step| match step.action {
+            Action::UseGiven => profile.key(step.entry).map(|key| key.public_key().kind()),
+            _ => step.makes_key().then(|| self.key_type(step.entry).kind()),
         };
-        let mut notes = self.notes.clone();
-        if has_new_token_key && self.definition.has_leaves() {
-            notes.push("The API server gets another key, which also signs service-account tokens: on a running cluster, every existing token becomes invalid.".to_owned());
-        }
-        if ca_kind.is_some_and(|kind| !matches!(kind, KeyKind::Rsa(_))) {
-            notes.push(
-                "aks-engine cannot itself sign with this CA, so run `pki renew` before it needs a new certificate."
-                    .to_owned(),
-            );
-        }
-        notes.extend(self.cut_short());
-        notes.extend(self.idle_settings());
-        notes
-    }
-
-    fn cut_short(&self) -> Option<String> {
-        let end = self
-            .definition
-            .profile
-            .certificate(Role::Ca)
-            .filter(|_| self.ca_step().changed().is_empty() || self.ca_step().action == Action::Adopt)?
-            .not_after();
-        let is_cut = |step: &Step| {
-            !step.changed().is_empty()
-                && self.leaf_validity(step.role).not_after.duration_since(end) > SignedDuration::from_hours(24)
-        };
-        self.leaf_steps()
-            .any(is_cut)
-            .then(|| format!("No certificate outlives its CA, so new ones end early, at {end}."))
-    }
-
-    fn idle_settings(&self) -> Option<String> {
-        let makes_key = self.steps.iter().any(|step| matches!(step.action, Action::Issue | Action::Replace));
-        let makes_ca = matches!(self.ca_step().action, Action::Issue | Action::Renew | Action::Replace);
-        let idle = [
-            ("--key-type, as no key is made", self.settings.key_type.is_some() && !makes_key),
+        let is_not_rsa = |step: &Step| new_key_kind(step).is_some_and(|kind| !matches!(kind, KeyKind::Rsa(_)));
+        let possible = [
+            (Note::TokensInvalidated, profile.has_leaves() && any(&changes_token_key)),
+            (Note::CaIsNotRsa, any(&|step| step.entry.is_ca() && is_not_rsa(step))),
+            (Note::KeyTypeUnused, settings.key_type.is_some() && !any(&Step::makes_key)),
+            (Note::ValidityUnused, settings.validity.is_some() && !any(&|step| step.signs() && !step.entry.is_ca())),
             (
-                "--validity, as no leaf is issued",
-                self.settings.validity.is_some() && self.leaf_steps().all(|step| step.changed().is_empty()),
+                Note::CaValidityUnused,
+                settings.ca_validity.is_some() && !any(&|step| step.signs() && step.entry.is_ca()),
             ),
-            ("--ca-validity, as the CA stays", self.settings.ca_validity.is_some() && !makes_ca),
         ];
-        let idle: Vec<String> =
-            idle.into_iter().filter(|(_, is_idle)| *is_idle).map(|(flag, _)| format!("({flag})")).collect();
-        (!idle.is_empty()).then(|| {
-            format!(
-                "Not used: {}. `pki renew` takes --all, --only and --new-key to do more.",
-                text::list(idle).replace(['(', ')'], "")
-            )
-        })
+        let applying = possible.into_iter().filter_map(|(note, applies)| applies.then_some(note));
+        self.notes
+            .iter()
+            .cloned()
+            .chain(self.steps.iter().find_map(|step| self.ends_with_ca(step)))
+            .chain(applying)
+            .collect()
+    }
+
+    fn ends_with_ca(&self, step: &Step) -> Option<Note> {
+        let stays = |ca: &_| !self.steps.iter().any(|other| other.entry == *ca && other.signs());
+        let end = self.definition.profile.certificate(step.entry.issuer().filter(stays)?)?.not_after();
+        let is_cut = self.validity(step.entry).not_after.duration_since(end) > SignedDuration::from_hours(24);
+        (step.signs() && is_cut).then_some(Note::EndsWithCa(end))
     }
 }

@@ -11,7 +11,7 @@ use ring::rand::SystemRandom;
 use ring::signature::{self as schemes, EcdsaKeyPair, RsaKeyPair};
 
 use super::import::encode_pem;
-use super::{Algorithm, Hash, KeyKind, PublicKey};
+use super::{Algorithm, Hash, KeyKind, PublicKey, SigningKey};
 use crate::{Error, Result, Secret};
 
 /// An RSA, ECDSA or Ed25519 private key whose parts are known to fit together.
@@ -63,7 +63,7 @@ impl PrivateKey {
     }
 
     /// The algorithm that [`Self::sign`] uses.
-    pub(super) fn algorithm(&self) -> Algorithm {
+    fn algorithm(&self) -> Algorithm {
         match self.public.kind {
             KeyKind::Rsa(_) => Algorithm::Rsa(Hash::Sha256),
             KeyKind::P256 => Algorithm::Ecdsa(Hash::Sha256),
@@ -72,17 +72,6 @@ impl PrivateKey {
             KeyKind::Ed25519 => Algorithm::Ed25519,
             KeyKind::Other => Algorithm::Other,
         }
-    }
-
-    pub(crate) fn sign(&self, message: &[u8]) -> Result<Vec<u8>> {
-        if let Some(signature) = self.sign_with_ring(message) {
-            return Ok(signature);
-        }
-        let signer = match self.algorithm() {
-            Algorithm::Rsa(hash) | Algorithm::Ecdsa(hash) => openssl::sign::Signer::new(hash.for_openssl(), &self.key),
-            _ => openssl::sign::Signer::new_without_digest(&self.key),
-        };
-        signer.and_then(|mut signer| signer.sign_oneshot_to_vec(message)).map_err(Error::crypto)
     }
 
     /// `None` for a key that ring does not take, such as P-521 or RSA above 4096 bits.
@@ -105,6 +94,23 @@ impl PrivateKey {
         let pair =
             EcdsaKeyPair::from_private_key_and_public_key(scheme, scalar.expose(), &self.public.bits, &random).ok()?;
         Some(pair.sign(&random, message).ok()?.as_ref().to_vec())
+    }
+}
+
+impl SigningKey for PrivateKey {
+    fn public_key(&self) -> &PublicKey {
+        &self.public
+    }
+
+    fn sign(&self, message: &[u8]) -> Result<Vec<u8>> {
+        if let Some(signature) = self.sign_with_ring(message) {
+            return Ok(signature);
+        }
+        let signer = match self.algorithm() {
+            Algorithm::Rsa(hash) | Algorithm::Ecdsa(hash) => openssl::sign::Signer::new(hash.for_openssl(), &self.key),
+            _ => openssl::sign::Signer::new_without_digest(&self.key),
+        };
+        signer.and_then(|mut signer| signer.sign_oneshot_to_vec(message)).map_err(Error::crypto)
     }
 }
 

@@ -7,7 +7,7 @@ use super::der::{self, Der, INTEGER, SEQUENCE, constructed, primitive};
 /// Something in a certificate that Go's crypto/x509 does not accept.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Refusal {
+pub enum GoRefusal {
     /// This part of the certificate is not encoded as X.509 demands.
     Malformed(&'static str),
     /// Its serial number is negative.
@@ -30,7 +30,7 @@ pub enum Refusal {
     CriticalExtension(String),
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for GoRefusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Malformed(part) => write!(f, "a malformed {part}"),
@@ -52,17 +52,17 @@ impl fmt::Display for Refusal {
 }
 
 /// Holds a certificate that x509-parser has read to Go's stricter rules, all but the content of its extensions.
-pub(super) fn check_encoding(certificate: &[u8]) -> Result<(), Refusal> {
-    use Refusal::Malformed;
+pub(super) fn check_encoding(certificate: &[u8]) -> Result<(), GoRefusal> {
+    use GoRefusal::Malformed;
     let mut outer = Der(certificate).field(SEQUENCE).ok_or(Malformed("length"))?;
     let mut fields = outer.field(SEQUENCE).ok_or(Malformed("length"))?;
     let version = version(&mut fields).ok_or(Malformed("version"))?;
     if fields.big_integer(INTEGER).ok_or(Malformed("serial number"))?[0] >= 0x80 {
-        return Err(Refusal::NegativeSerial);
+        return Err(GoRefusal::NegativeSerial);
     }
     let inner_algorithm = algorithm(&mut fields).ok_or(Malformed("signature algorithm"))?;
     if algorithm(&mut outer) != Some(inner_algorithm) {
-        return Err(Refusal::TwoAlgorithms);
+        return Err(GoRefusal::TwoAlgorithms);
     }
     name(&mut fields).ok_or(Malformed("issuer"))?;
     validity(&mut fields).ok_or(Malformed("date"))?;
@@ -135,7 +135,7 @@ fn validity(fields: &mut Der<'_>) -> Option<()> {
 }
 
 /// `None` if it is malformed, and otherwise whether Go takes it.
-fn public_key(fields: &mut Der<'_>) -> Option<Result<(), Refusal>> {
+fn public_key(fields: &mut Der<'_>) -> Option<Result<(), GoRefusal>> {
     const RSA: &[u8] = &[0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 1, 1, 1];
     const ECDSA: &[u8] = &[0x2a, 0x86, 0x48, 0xce, 0x3d, 2, 1];
     const ED25519: &[u8] = &[0x2b, 0x65, 0x70];
@@ -155,18 +155,18 @@ fn public_key(fields: &mut Der<'_>) -> Option<Result<(), Refusal>> {
     (is_sound && unused_bits == 0).then_some(Ok(()))
 }
 
-fn check_point_form(curve: &[u8], point: &[u8]) -> Result<(), Refusal> {
+fn check_point_form(curve: &[u8], point: &[u8]) -> Result<(), GoRefusal> {
     const UNCOMPRESSED: u8 = 4;
     let coordinate_bytes = match Der(curve).oid() {
         Some([0x2b, 0x81, 4, 0, 33]) => 28,
         Some([0x2a, 0x86, 0x48, 0xce, 0x3d, 3, 1, 7]) => 32,
         Some([0x2b, 0x81, 4, 0, 34]) => 48,
         Some([0x2b, 0x81, 4, 0, 35]) => 66,
-        _ => return Err(Refusal::UnknownCurve),
+        _ => return Err(GoRefusal::UnknownCurve),
     };
     match point {
         [UNCOMPRESSED, coordinates @ ..] if coordinates.len() == 2 * coordinate_bytes => Ok(()),
-        _ => Err(Refusal::InvalidPoint),
+        _ => Err(GoRefusal::InvalidPoint),
     }
 }
 

@@ -2,11 +2,12 @@
 
 use x509_parser::prelude::{FromDer, X509CertificationRequest};
 
+use super::encode::Encoder;
 use super::import::encode_pem;
-use super::sign::{Draft, ca_parameters, signed_fields};
+use super::sign::ca_parameters;
 use super::signature::Signed;
 use super::{Bundle, PrivateKey, PublicKey, Subject};
-use crate::{Error, Result, Secret};
+use crate::{Error, Result};
 
 /// The key of a request whose signature holds. Nothing else in a request is trusted.
 pub(crate) fn read_request(bundle: &Bundle) -> Result<PublicKey> {
@@ -24,9 +25,6 @@ pub(crate) fn read_request(bundle: &Bundle) -> Result<PublicKey> {
 }
 
 /// A request, in PEM, for a CA certificate.
-pub(crate) fn write_ca_request(subject: &Subject, key: &PrivateKey) -> Result<Secret> {
-    let mut fields = signed_fields(ca_parameters().serialize_request(&Draft).map_err(Error::crypto)?.der())?;
-    fields[1].clone_from(&subject.0);
-    fields[2].clone_from(&key.public_key().info);
-    Ok(encode_pem("CERTIFICATE REQUEST", &key.sign_fields(&fields)?))
+pub(crate) fn write_ca_request(subject: &Subject, key: &PrivateKey) -> Result<String> {
+    Ok(encode_pem("CERTIFICATE REQUEST", &Encoder::new(key).request(ca_parameters(), subject)?).expose().clone())
 }

@@ -5,9 +5,10 @@ use rcgen::{CertificateParams, ExtendedKeyUsagePurpose, IsCa, KeyIdMethod, KeyUs
 use ring::rand::{SecureRandom, SystemRandom};
 use x509_parser::prelude::{FromDer, ParsedExtension, X509Certificate};
 
+use super::encode::Encoder;
 use super::name::RECEPTOR_OID;
 use super::{Bundle, Certificate, KeyKind, Name, PrivateKey, PublicKey, Purpose, Subject};
-use crate::{Error, Period, Result};
+use crate::{Cause, Error, Period, Remedy, Result};
 
 /// A node whose clock is this far behind still accepts a new certificate.
 const BACKDATE: SignedDuration = SignedDuration::from_hours(1);
@@ -54,37 +55,61 @@ enum Content {
     CaLike(Certificate),
 }
 
-/// A CA's certificate together with its key.
+/// A key that signs, wherever it is kept.
+pub trait SigningKey: std::fmt::Debug + Send + Sync {
+    /// The public half.
+    fn public_key(&self) -> &PublicKey;
+
+    /// Signs as X.509 does: RSA by PKCS#1 v1.5 with SHA-256, and ECDSA in DER with the SHA-2 hash of the curve's size.
+    fn sign(&self, message: &[u8]) -> Result<Vec<u8>>;
+}
+
+/// A CA's certificate together with its own key.
 #[derive(Clone, Debug)]
-pub struct Authority {
-    /// The certificate of the CA that signs, without the chain above it.
-    pub certificate: Certificate,
-    /// Its key.
-    pub key: PrivateKey,
+pub struct Authority<Key = PrivateKey> {
+    certificate: Certificate,
+    key: Key,
 }
 
 impl Authority {
     /// Picks the signer out of a chain by its key.
     pub fn from_bundle(bundle: &Bundle) -> Result<Self> {
-        let (certificate, key) = bundle.pair()?;
+        bundle.pair().and_then(|(certificate, key)| Self::new(certificate, key))
+    }
+}
+
+impl<Key: SigningKey> Authority<Key> {
+    /// Refuses a certificate that may not sign, and a key that is not its own.
+    pub fn new(certificate: Certificate, key: Key) -> Result<Self> {
         if let Some(reason) = certificate.why_not_a_signer() {
-            return Err(Error::new(format!("\"{}\" is not a CA: {reason}", certificate.subject()))
-                .hint("give the certificate and key of a CA; `pki issue ca` makes one"));
+            let cause = Cause::NotACa { subject: certificate.subject().to_string(), reason };
+            return Err(cause.hint(Remedy::manual("give the certificate and key of a CA").or(Remedy::IssueCa)));
+        } else if certificate.public_key() != key.public_key() {
+            return Err(Error::new(format!("the key does not belong to \"{}\"", certificate.subject())));
         }
         Ok(Self { certificate, key })
     }
 
-    pub(crate) fn self_signed(template: &Template, key: PrivateKey) -> Result<Self> {
-        let identifier = template.key_identifier(key.public_key());
-        let certificate = template.sign(key.public_key(), &template.subject, identifier, &key)?;
-        Ok(Self { certificate, key })
+    pub(crate) fn self_signed(template: &Template, key: Key) -> Result<Self> {
+        let issuer = (&template.subject, template.key_identifier(key.public_key()));
+        Self::new(template.sign(key.public_key(), issuer, &key)?, key)
+    }
+
+    /// The certificate of the CA that signs, without the chain above it.
+    pub fn certificate(&self) -> &Certificate {
+        &self.certificate
+    }
+
+    /// Its key.
+    pub fn key(&self) -> &Key {
+        &self.key
     }
 
     /// Signs a certificate that ends no later than this CA does.
     pub(crate) fn sign(&self, template: &Template, key: &PublicKey) -> Result<Certificate> {
         let mut template = template.clone();
         template.validity.not_after = template.validity.not_after.min(self.certificate.not_after());
-        template.sign(key, self.certificate.subject(), key_identifier(&self.certificate), &self.key)
+        template.sign(key, (self.certificate.subject(), key_identifier(&self.certificate)), &self.key)
     }
 }
 
@@ -117,18 +142,8 @@ impl Template {
         }
     }
 
-    /// rcgen lays the certificate out, but it collapses repeated name attributes (`DC=com,DC=example`, two groups) and
-    /// knows few key types. So the names, the key and the algorithm replace its own before the signature is made.
-    fn sign(&self, key: &PublicKey, issuer: &Subject, issuer_id: Vec<u8>, signer: &PrivateKey) -> Result<Certificate> {
-        let mut issuer_parameters = CertificateParams::default();
-        issuer_parameters.key_identifier_method = KeyIdMethod::PreSpecified(issuer_id);
-        let draft = self.parameters(key)?.signed_by(&Draft, &rcgen::Issuer::new(issuer_parameters, Draft));
-        let mut fields = signed_fields(draft.map_err(Error::crypto)?.der())?;
-        fields[2] = signer.algorithm_identifier()?;
-        fields[3].clone_from(&issuer.0);
-        fields[5].clone_from(&self.subject.0);
-        fields[6].clone_from(&key.info);
-        Certificate::from_der(&signer.sign_fields(&fields)?)
+    fn sign(&self, key: &PublicKey, issuer: (&Subject, Vec<u8>), signer: &dyn SigningKey) -> Result<Certificate> {
+        Certificate::from_der(&Encoder::new(signer).certificate(self.parameters(key)?, (&self.subject, key), issuer)?)
     }
 
     fn parameters(&self, key: &PublicKey) -> Result<CertificateParams> {
@@ -199,50 +214,4 @@ fn copied_parameters(ca: &Certificate) -> Result<CertificateParams> {
         }
     }
     Ok(parameters)
-}
-
-/// The encoded fields of the signed part of a certificate or request.
-pub(super) fn signed_fields(der: &[u8]) -> Result<Vec<Vec<u8>>> {
-    let elements = |der: &[u8]| yasna::parse_der(der, |all| all.collect_sequence_of(|element| element.read_der()));
-    elements(der).and_then(|outer| elements(&outer[0])).map_err(Error::crypto)
-}
-
-impl PrivateKey {
-    fn algorithm_identifier(&self) -> Result<Vec<u8>> {
-        self.algorithm().to_der().ok_or_else(|| Error::new("this kind of key cannot sign"))
-    }
-
-    /// The inverse of [`signed_fields`].
-    pub(super) fn sign_fields(&self, fields: &[Vec<u8>]) -> Result<Vec<u8>> {
-        let message = yasna::construct_der(|writer| {
-            writer.write_sequence(|sequence| fields.iter().for_each(|field| sequence.next().write_der(field)));
-        });
-        let (algorithm, signature) = (self.algorithm_identifier()?, self.sign(&message)?);
-        Ok(yasna::construct_der(|writer| {
-            writer.write_sequence(|signed| {
-                signed.next().write_der(&message);
-                signed.next().write_der(&algorithm);
-                signed.next().write_bitvec_bytes(&signature, signature.len() * 8);
-            });
-        }))
-    }
-}
-
-/// Fills the key and signature in rcgen's draft, both of which are then replaced.
-pub(super) struct Draft;
-
-impl rcgen::PublicKeyData for Draft {
-    fn der_bytes(&self) -> &[u8] {
-        &[]
-    }
-
-    fn algorithm(&self) -> &'static rcgen::SignatureAlgorithm {
-        &rcgen::PKCS_ED25519
-    }
-}
-
-impl rcgen::SigningKey for Draft {
-    fn sign(&self, _: &[u8]) -> Result<Vec<u8>, rcgen::Error> {
-        Ok(Vec::new())
-    }
 }

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use aks_pki::Error;
-use aks_pki::emit::KubernetesName;
-use aks_pki::profile::Selector;
+use aks_pki::formats::KubernetesName;
 use clap::{Args, Subcommand, ValueEnum};
 
 use crate::args::{self, CaArgs, ClusterArg};
@@ -70,7 +69,7 @@ Examples:
     Secrets {
         /// Only this role [default: every leaf; the CA only when named]
         #[arg(long, value_name = "ROLE", value_delimiter = ',')]
-        only: Vec<Selector>,
+        only: Vec<String>,
         /// The exact name of a single Secret
         #[arg(long)]
         name: Option<KubernetesName>,
@@ -78,7 +77,7 @@ Examples:
         #[arg(long, value_parser = KubernetesName::namespace)]
         namespace: Option<KubernetesName>,
         #[command(flatten)]
-        pair: CaArgs,
+        pair: Box<CaArgs>,
         #[command(flatten)]
         common: Common,
     },
@@ -99,7 +98,7 @@ Examples:
     Env {
         /// Only this role [default: every leaf; the CA's key only when named]
         #[arg(long, value_name = "ROLE", value_delimiter = ',')]
-        only: Vec<Selector>,
+        only: Vec<String>,
         /// Append in the format of $GITHUB_ENV
         #[arg(long)]
         github: bool,

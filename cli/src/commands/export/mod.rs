@@ -4,16 +4,16 @@ mod formats;
 
 use std::path::Path;
 
-use aks_pki::check::Stop;
-use aks_pki::emit::{EnvStyle, TrustForm};
-use aks_pki::export::{self, Exporter, Naming};
-use aks_pki::profile::{Machine, Place, Selector};
-use aks_pki::{Error, Secret, folder};
+use aks_pki::apimodel::{Cluster, folder};
+use aks_pki::check::Refusal;
+use aks_pki::definition::{EntryPart, Machine};
+use aks_pki::export::{self, EnvStyle, Exporter, Naming, TrustForm};
+use aks_pki::{Error, Secret};
 
 pub(super) use formats::Export;
 use formats::{Form, Format};
 
-use super::{Outcome, Run};
+use super::{Exit, Run};
 use crate::args::{CaArgs, Global};
 use crate::report::{Context, Receipt};
 use crate::status::Status;
@@ -24,7 +24,7 @@ const IMMUTABLE_TYPE: &str = "A Secret's type cannot be changed in place. If the
 which deletes it and creates this one. The certificate and key are the same bytes.";
 
 impl Run for Export {
-    fn run(&self, global: &Global) -> Outcome {
+    fn run(&self, global: &Global) -> Exit {
         let common = self.common();
         common.azure.prepare()?;
         let content = match &self.format {
@@ -52,31 +52,35 @@ impl Run for Export {
 }
 
 impl Export {
-    fn export<T>(&self, global: &Global, work: impl FnOnce(&mut Exporter<'_>) -> Result<T, Stop>) -> Result<T, Stop> {
+    fn export<T>(
+        &self,
+        global: &Global,
+        work: impl FnOnce(&mut Exporter<'_>) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
         self.common().output()?;
-        self.export_from(input::definition(self.common().cluster.path()?)?, global, work)
+        self.export_from(input::cluster(self.common().cluster.path()?)?, global, work)
     }
 
     fn export_from<T>(
         &self,
-        definition: aks_pki::definition::Definition,
+        cluster: Cluster,
         global: &Global,
-        work: impl FnOnce(&mut Exporter<'_>) -> Result<T, Stop>,
-    ) -> Result<T, Stop> {
+        work: impl FnOnce(&mut Exporter<'_>) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
         let common = self.common();
         if !matches!(self.format, Format::Node { .. }) {
             store::check_output(common.output()?)?;
         }
         let mut exporter =
-            Exporter { definition, vaults: &common.azure.source(global), at: global.at(), warnings: Vec::new() };
+            Exporter { cluster, vaults: &common.azure.source(global), at: global.at(), warnings: Vec::new() };
         let result = work(&mut exporter)?;
         self.context().warn(&exporter.warnings);
         Ok(result)
     }
 
-    fn arm_parameters(&self, merge: Option<&Path>, global: &Global) -> Outcome {
+    fn arm_parameters(&self, merge: Option<&Path>, global: &Global) -> Exit {
         let (output, target) = (self.common().output()?, self.common().cluster.path()?);
-        let definition = input::definition(target)?;
+        let cluster = input::cluster(target)?;
         let (in_place, other) = match merge {
             Some(path) if files::is_in_place(path, output) => (true, None),
             other => (false, other),
@@ -84,14 +88,14 @@ impl Export {
         let other = other.map(|path| files::read(path).map_err(|error| error.within(files::name(path)))).transpose()?;
         let file = OutputFile::open(output)?;
         let existing = if in_place { Some(file.read()?) } else { other };
-        let content = self.export_from(definition, global, |exporter| {
+        let content = self.export_from(cluster, global, |exporter| {
             exporter.arm_parameters(existing.as_ref().map(|bytes| bytes.expose().as_slice()))
         })?;
         file.write(content.expose().as_bytes())?.say_aside();
         Ok(Status::Fine)
     }
 
-    fn secrets(&self, only: &[Selector], naming: &Naming, pair: &CaArgs, global: &Global) -> Result<Secret, Stop> {
+    fn secrets(&self, only: &[String], naming: &Naming, pair: &CaArgs, global: &Global) -> Result<Secret, Refusal> {
         let common = self.common();
         common.output()?;
         if let Some(bundle) = pair.bundle()? {
@@ -110,29 +114,25 @@ impl Export {
             terminal::note(IMMUTABLE_TYPE);
             return Ok(converted);
         }
-        let definition =
-            aks_pki::apimodel::ApiModel::parse(bytes.expose()).and_then(aks_pki::definition::Definition::new);
-        self.export_from(definition.map_err(|error| error.within(files::name(target)))?, global, |exporter| {
+        let cluster = aks_pki::apimodel::ApiModel::parse(bytes.expose()).and_then(Cluster::new);
+        self.export_from(cluster.map_err(|error| error.within(files::name(target)))?, global, |exporter| {
             exporter.secrets(only, naming)
         })
     }
 
-    fn node(&self, machine: Machine, global: &Global) -> Outcome {
-        let files = self.export(global, |exporter| exporter.node(machine))?;
-        let (directory, places) = (self.common().output()?, machine.places());
-        let destination = Destination::open(directory)?;
+    fn node(&self, machine: Machine, global: &Global) -> Exit {
+        let (parts, files): (Vec<_>, Vec<_>) =
+            self.export(global, |exporter| exporter.node(machine))?.into_iter().unzip();
+        let destination = Destination::open(self.common().output()?)?;
         // The folder may be copied to the node as a whole, backups and all.
-        let is_foreign = |name: &str| {
-            name == folder::APIMODEL || folder::place_of(name).is_some_and(|place| !places.contains(&place))
-        };
+        let is_foreign = |name: &str| folder::is_foreign_to(machine, name);
         if let Some(path) = destination.find(is_foreign) {
             let error =
                 Error::new("it does not belong on this node").hint("give each kind of node a folder of its own");
             return Err(error.within(files::name(&path)).into());
         }
-        let row = |place: &Place| {
-            let (owner, mode) = Machine::ownership(*place);
-            vec![place.file_name(), owner.to_owned(), mode.to_owned()]
+        let row = |part: &EntryPart| {
+            vec![part.file_name(), format!("{0}:{0}", part.distribution().owner), format!("{:04o}", part.mode())]
         };
         let notes = vec![
             "Copy just these into /etc/kubernetes/certs, with these owners and modes. Leave the node's other files."
@@ -141,7 +141,7 @@ impl Export {
         let written = Some(destination.write(&files)?);
         Receipt {
             columns: &["file", "owner", "mode"],
-            rows: places.iter().map(row).collect(),
+            rows: parts.iter().map(row).collect(),
             written,
             notes,
             ..Receipt::default()
@@ -149,7 +149,7 @@ impl Export {
         .print(&self.context())
     }
 
-    fn env(&self, only: &[Selector], style: EnvStyle, global: &Global) -> Outcome {
+    fn env(&self, only: &[String], style: EnvStyle, global: &Global) -> Exit {
         // The runner prints these variables at the head of every later step.
         if style == EnvStyle::GitHub && mask::is_in_runner() {
             mask::start().map_err(|error| error.within("--github"))?;
@@ -161,7 +161,7 @@ impl Export {
         Ok(Status::Fine)
     }
 
-    fn trust(&self, form: Form, master: bool, agent: bool, global: &Global) -> Outcome {
+    fn trust(&self, form: Form, master: bool, agent: bool, global: &Global) -> Exit {
         let common = self.common();
         let form = match form {
             Form::CloudInit if master => TrustForm::MasterCloudInit,
@@ -173,8 +173,7 @@ impl Export {
         let model = common.cluster.given().map(|target| input::apimodel(target)).transpose()?;
         match export::trust(model.as_ref(), common.azure.cloud_roots()?, form, global.at())? {
             Some(roots) => {
-                store::write_file(common.output.as_deref().unwrap_or(Path::new("-")), roots.expose().as_bytes())?
-                    .say_aside()
+                store::write_file(common.output.as_deref().unwrap_or(Path::new("-")), roots.as_bytes())?.say_aside()
             }
             None => terminal::note(
                 "This cluster is in one of Microsoft's clouds, which need no extra root. Nothing was written.",

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use url::Url;
 
-pub(crate) use verifier::Witness;
+pub(crate) use verifier::RecordingVerifier;
 
 use crate::x509::{Certificate, Name};
-use crate::{Error, Result, Secret};
+use crate::{Cause, Error, Input, Remedy, Result, Secret};
 
 /// How to reach servers.
 #[derive(Clone, Debug)]
@@ -66,11 +66,12 @@ impl Network {
         proxy_roots: &dyn Fn() -> Vec<Certificate>,
     ) -> Result<Vec<Certificate>> {
         let is_tls_proxy = self.proxy.as_ref().is_some_and(|proxy| proxy.expose().starts_with("https:"));
-        let witness = Witness::new(&if is_tls_proxy { proxy_roots() } else { Vec::new() }, Some(endpoint.host()));
-        let client = self.client(&witness)?;
+        let verifier =
+            RecordingVerifier::new(&if is_tls_proxy { proxy_roots() } else { Vec::new() }, Some(endpoint.host()));
+        let client = self.client(&verifier)?;
         let attempt =
             Runtime::new()?.block_on(async { client.head(endpoint.0.clone()).timeout(self.timeout).send().await });
-        witness.proven_chain().unwrap_or_else(|| {
+        verifier.proven_chain().unwrap_or_else(|| {
             Err(match attempt {
                 Err(error) if error.is_timeout() => self.timed_out("no TLS handshake"),
                 Err(error) => self.cannot_connect(&error),
@@ -79,12 +80,12 @@ impl Network {
         })
     }
 
-    pub(crate) fn client(&self, witness: &Arc<Witness>) -> Result<reqwest::Client> {
+    pub(crate) fn client(&self, verifier: &Arc<RecordingVerifier>) -> Result<reqwest::Client> {
         let tls = rustls::ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
             .map_err(Error::crypto)?
             .dangerous()
-            .with_custom_certificate_verifier(witness.clone())
+            .with_custom_certificate_verifier(verifier.clone())
             .with_no_client_auth();
         // A redirect could carry a token to another host.
         let mut builder = reqwest::Client::builder()
@@ -100,8 +101,8 @@ impl Network {
     }
 
     pub(crate) fn timed_out(&self, what: &str) -> Error {
-        Error::new(format!("timed out: {what} within {:?}", self.timeout))
-            .hint("check the address and HTTPS_PROXY, or raise --timeout")
+        Cause::TimedOut { waiting_for: what.to_owned(), limit: self.timeout }
+            .hint(Remedy::manual("check the address and HTTPS_PROXY").or(Input::LongerTimeout))
     }
 
     pub(crate) fn cannot_connect(&self, error: &(dyn std::error::Error + 'static)) -> Error {
@@ -113,7 +114,7 @@ impl Network {
         let cause = root_cause(error);
         let has_no_common_tls =
             ["HandshakeFailure", "ProtocolVersion", "incompatible"].iter().any(|sign| cause.contains(sign));
-        Error::new(format!("cannot connect: {cause}")).hint(if has_no_common_tls {
+        Cause::CannotConnect(cause).hint(if has_no_common_tls {
             "the server must offer TLS 1.2 or 1.3 with ECDHE and an AEAD cipher"
         } else {
             hint

@@ -25,7 +25,7 @@ const SCHEMES: [(SignatureScheme, Algorithm); 10] = [
 ];
 
 #[derive(Debug)]
-pub(crate) struct Witness {
+pub(crate) struct RecordingVerifier {
     /// `None` without roots, when every server is refused.
     webpki: Option<Arc<WebPkiServerVerifier>>,
     /// The host whose chain is only looked at. Its handshake never completes.
@@ -40,9 +40,7 @@ struct Record {
     is_proven: bool,
 }
 
-type Outcome<T> = Result<T, rustls::Error>;
-
-impl Witness {
+impl RecordingVerifier {
     pub(crate) fn new(roots: &[Certificate], probed: Option<Name>) -> Arc<Self> {
         let mut store = rustls::RootCertStore::empty();
         store.add_parsable_certificates(roots.iter().map(|root| root.der().into()));
@@ -66,7 +64,11 @@ impl Witness {
     }
 
     /// Ends a probe at its signature. Otherwise gives the verifier that must check the signature.
-    fn finish_probe(&self, message: &[u8], signed: &DigitallySignedStruct) -> Outcome<&WebPkiServerVerifier> {
+    fn finish_probe(
+        &self,
+        message: &[u8],
+        signed: &DigitallySignedStruct,
+    ) -> Result<&WebPkiServerVerifier, rustls::Error> {
         let mut record = self.record();
         let Some(chain) = record.probed_chain.clone() else {
             return self.webpki.as_deref().ok_or(CertificateError::UnknownIssuer.into());
@@ -84,7 +86,7 @@ impl Witness {
     }
 }
 
-impl ServerCertVerifier for Witness {
+impl ServerCertVerifier for RecordingVerifier {
     fn verify_server_cert(
         &self,
         leaf: &CertificateDer<'_>,
@@ -92,7 +94,7 @@ impl ServerCertVerifier for Witness {
         server: &ServerName<'_>,
         ocsp: &[u8],
         now: UnixTime,
-    ) -> Outcome<ServerCertVerified> {
+    ) -> Result<ServerCertVerified, rustls::Error> {
         let host = server.to_str().parse().unwrap_or_else(|_: Error| Name::Dns(server.to_str().into_owned()));
         let chain = || {
             [leaf].into_iter().chain(intermediates).map(|der| Certificate::from_der(der)).collect::<Result<Vec<_>>>()
@@ -112,7 +114,7 @@ impl ServerCertVerifier for Witness {
         message: &[u8],
         leaf: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
-    ) -> Outcome<HandshakeSignatureValid> {
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
         self.finish_probe(message, signed)?.verify_tls12_signature(message, leaf, signed)
     }
 
@@ -121,7 +123,7 @@ impl ServerCertVerifier for Witness {
         message: &[u8],
         leaf: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
-    ) -> Outcome<HandshakeSignatureValid> {
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
         self.finish_probe(message, signed)?.verify_tls13_signature(message, leaf, signed)
     }
 

@@ -1,7 +1,8 @@
 //! Typed reading of a tree, with errors that name the field and never show its value.
 
 use super::Node;
-use crate::{Error, Result};
+use crate::formats::is_placeholder;
+use crate::{Error, Result, SecretBytes, text};
 
 /// A place in a document, which may be absent. Null counts as absent.
 #[derive(Clone)]
@@ -48,6 +49,12 @@ impl<'a> Field<'a> {
     pub(crate) fn text(&self) -> Result<Option<&'a str>> {
         let text = self.node.map(|node| node.as_str().ok_or_else(|| self.wrong("expected a string"))).transpose()?;
         Ok(text.filter(|text| !text.is_empty()))
+    }
+
+    /// The bytes that the string encodes.
+    pub(crate) fn base64(&self) -> Result<Option<SecretBytes>> {
+        let problem = |text| if is_placeholder(text) { "it holds a placeholder" } else { "it is not base64" };
+        self.text()?.map(|text| text::from_base64(text).ok_or_else(|| self.wrong(problem(text)))).transpose()
     }
 
     /// A whole number, with or without quotes.

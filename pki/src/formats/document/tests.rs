@@ -16,7 +16,7 @@ fn parts(text: &str) -> Vec<Part> {
 }
 
 fn refusal(text: &str) -> String {
-    parse_each(text, |_| Ok(())).unwrap_err().message
+    parse_each(text, |_| Ok(())).unwrap_err().to_string()
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn items_come_one_by_one_before_their_document() {
 fn the_limit_on_values_holds_for_each_part() {
     let half = format!("[{}0]", "0,".repeat(limits::VALUES / 2));
     let text = format!("{{\"items\": [{half}, {half}]}}");
-    assert!(parse(&text).unwrap_err().message.contains("1000000 values"));
+    assert!(parse(&text).unwrap_err().to_string().contains("1000000 values"));
     assert_eq!(parts(&text).len(), 3);
 }
 

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::x509::{Breach, Certificate, Doubt, Name, Purpose, Refusal};
+use crate::x509::{Breach, Certificate, Doubt, GoRefusal, Name, Purpose};
 
 /// The best path that was found, and everything that is wrong with it.
 #[derive(Clone, Debug, PartialEq)]
@@ -64,7 +64,7 @@ pub enum Fault {
     /// It is signed with this hash, which Go refuses.
     BrokenHash(&'static str),
     /// Go refuses the certificate for having this.
-    Refused(Refusal),
+    Refused(GoRefusal),
     /// Go gives up after 100 possible issuers, before it comes to a path.
     TooManyIssuers,
     /// A warning: the path is sound, but Go may give up before it comes to it, in some orders of the CAs.

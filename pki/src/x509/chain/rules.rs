@@ -2,7 +2,7 @@
 
 use super::{Fault, Verdict, VerifyOptions, policy};
 use crate::x509::revocation::{self, Status};
-use crate::x509::{Algorithm, Breach, Certificate, KeyKind, Refusal};
+use crate::x509::{Algorithm, Breach, Certificate, GoRefusal, KeyKind};
 
 /// Names every fault of `path`, which starts at the leaf and, if `anchored`, ends at a trusted root.
 pub(super) fn judge(path: &[&Certificate], anchored: bool, options: VerifyOptions<'_>) -> Verdict {
@@ -48,7 +48,7 @@ pub(super) fn own_faults(
     // A root is trusted as it stands, whatever signed it.
     if !is_root {
         faults.extend(match certificate.signature_algorithm() {
-            Algorithm::Other => Some(Fault::Refused(Refusal::SignatureAlgorithm)),
+            Algorithm::Other => Some(Fault::Refused(GoRefusal::SignatureAlgorithm)),
             algorithm => algorithm.broken_hash().map(Fault::BrokenHash),
         });
     }
@@ -73,15 +73,15 @@ pub(super) fn closes_loop(path: &[&Certificate], issuer: &Certificate) -> bool {
 
 fn key_fault(certificate: &Certificate, is_signer: bool) -> Option<Fault> {
     let key = certificate.public_key();
-    let is_about_key = |refusal: &Refusal| matches!(refusal, Refusal::UnknownCurve | Refusal::InvalidPoint);
+    let is_about_key = |refusal: &GoRefusal| matches!(refusal, GoRefusal::UnknownCurve | GoRefusal::InvalidPoint);
     let refusals = &certificate.extensions().refusals;
     if refusals.iter().any(is_about_key) {
         None
     } else if is_signer && !key.can_sign_for_go() {
-        Some(Fault::Refused(Refusal::SigningKey))
+        Some(Fault::Refused(GoRefusal::SigningKey))
     } else if !is_signer && key.is_off_its_curve() {
         // A signer's point is tested with its signature.
-        Some(Fault::Refused(Refusal::InvalidPoint))
+        Some(Fault::Refused(GoRefusal::InvalidPoint))
     } else {
         (key.kind() == KeyKind::Other && refusals.is_empty()).then_some(Fault::UnsupportedKey)
     }

@@ -15,7 +15,7 @@ pub(super) use policies::{ANY_POLICY, Policies};
 
 use super::der::{Der, INTEGER, OCTET_STRING, SEQUENCE, constructed, primitive};
 use super::name::RECEPTOR_OID;
-use super::{Name, Purpose, Refusal};
+use super::{GoRefusal, Name, Purpose};
 use crate::{Error, Result, limits};
 
 const KEY_IDENTIFIER: &[u8] = &[0x55, 0x1d, 14];
@@ -57,7 +57,7 @@ pub(super) struct Extensions {
     pub(super) name_constraints: Option<Box<NameConstraints>>,
     pub(super) policies: Policies,
     /// Why Go refuses the certificate whatever its chain.
-    pub(super) refusals: Vec<Refusal>,
+    pub(super) refusals: Vec<GoRefusal>,
 }
 
 impl Extensions {
@@ -66,9 +66,9 @@ impl Extensions {
         let mut seen = HashSet::with_capacity(all.len());
         for X509Extension { oid, critical, value, .. } in all {
             let refusal = match read.take(oid.as_bytes(), Der(value)) {
-                _ if !seen.insert(oid.as_bytes()) => Refusal::RepeatedExtension,
-                None => Refusal::MalformedExtension,
-                Some(false) if *critical => Refusal::CriticalExtension,
+                _ if !seen.insert(oid.as_bytes()) => GoRefusal::RepeatedExtension,
+                None => GoRefusal::MalformedExtension,
+                Some(false) if *critical => GoRefusal::CriticalExtension,
                 Some(_) => continue,
             };
             read.refusals.push(refusal(oid.to_id_string()));

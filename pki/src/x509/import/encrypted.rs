@@ -9,7 +9,7 @@ use openssl::provider::Provider;
 use x509_parser::asn1_rs::{Any, FromBer, Tag};
 
 use super::{Bundle, Password};
-use crate::{Error, Result, Secret, limits};
+use crate::{Cause, Error, Input, Result, Secret, limits};
 
 pub(super) fn read_pkcs12(der: &[u8], bundle: &mut Bundle, password: Password<'_>) -> Result<()> {
     prepare(der)?;
@@ -107,8 +107,7 @@ fn explain(errors: &ErrorStack) -> Error {
 }
 
 fn wrong_password() -> Error {
-    Error::new("the password is wrong")
-        .hint("check --password-file or PKI_PASSWORD; blanks at the end of the line count")
+    Cause::WrongPassword.hint(Input::Password)
 }
 
 fn unsupported_cipher() -> Error {

@@ -17,14 +17,14 @@ use x509_parser::asn1_rs::{Any, FromBer, Tag};
 pub(super) use armor::encode as encode_pem;
 
 use super::{Certificate, PrivateKey, RevocationList};
-use crate::{Error, Result, Secret, text};
+use crate::{Cause, Error, Input, Result, Secret, text};
 
 /// Asked for the password of an encrypted key or PKCS#12 file, and only then.
 pub type Password<'a> = &'a (dyn Fn() -> Result<Secret> + Sync);
 
 /// The [`Password`] for places where nothing may be encrypted.
 pub fn no_password() -> Result<Secret> {
-    Err(Error::new("it is encrypted").hint("store it without a password"))
+    Err(Cause::Encrypted.hint("store it without a password"))
 }
 
 /// Everything that one file holds.
@@ -133,7 +133,7 @@ impl Bundle {
     /// The only key and its certificate. Of several certificates for that key, the one that lasts longest.
     pub fn pair(&self) -> Result<(Certificate, PrivateKey)> {
         let key = match self.keys.as_slice() {
-            [] => return Err(Error::new("there is no private key").hint("give the key's file with --ca-key")),
+            [] => return Err(Error::new("there is no private key").hint(Input::CaKey)),
             [key, others @ ..] if others.iter().all(|other| other == key) => key,
             _ => return Err(Error::new("there are several private keys").hint("give only the one that is to sign")),
         };

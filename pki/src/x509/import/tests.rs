@@ -18,7 +18,7 @@ fn with_settings(certificate: &Certificate, trusted: &[u8], rejected: &[u8]) -> 
 }
 
 fn error(result: Result<impl std::fmt::Debug>) -> String {
-    result.unwrap_err().message
+    result.unwrap_err().to_string()
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn a_keystore_gives_its_certificates_and_no_key() {
         let keystore = [&magic[..], &[0, 0, 0, 2, 0, 0, 0, 2], &entries].concat();
         assert!(holds_material(&keystore));
         assert_eq!(Bundle::read_unlocked(&keystore, &no_password).unwrap().certificates, [1, 2, 3].map(root));
-        assert!(Bundle::read(&keystore, &no_password).unwrap_err().hint.unwrap().contains("keytool"));
+        assert!(format!("{:?}", Bundle::read(&keystore, &no_password).unwrap_err().remedy).contains("keytool"));
         for length in 5..keystore.len() {
             assert!(error(Bundle::read_unlocked(&keystore[..length], &no_password)).contains("cut short"));
         }

@@ -1,0 +1,116 @@
+//! The library's remedies and notes, worded with this command's own commands and flags.
+
+use aks_pki::plan::Note;
+use aks_pki::{Input, Remedy};
+
+/// `target` is the cluster that it is about, as one word of a shell command.
+pub(crate) fn remedy(step: &Remedy, target: Option<&str>) -> String {
+    let cluster = target.unwrap_or("CLUSTER");
+    match step {
+        Remedy::Manual(advice) => advice.clone(),
+        Remedy::Either(both) => format!("{}; or {}", remedy(&both.0, target), remedy(&both.1, target)),
+        Remedy::Give(wanted) => input(wanted),
+        Remedy::IssueProfile => format!("run `pki init {cluster}`"),
+        Remedy::RecoverFromNodes => {
+            format!("recover it from a copy of a master's files, with `pki init {cluster} --from COPY`")
+        }
+        Remedy::Renew => format!("run `pki renew {cluster}`"),
+        Remedy::RenewWithNewKey(entry) => format!("run `pki renew {cluster} --new-key --only {entry}`"),
+        Remedy::RenewOriginal => "make this change in the apimodel that holds the certificates, such as the output \
+            folder's apimodel.json, and run `pki renew` on that"
+            .to_owned(),
+        Remedy::RenewCa => {
+            format!("run `pki renew {cluster} --only ca --all`, which extends the CA under the same name and key")
+        }
+        Remedy::RenewFrontProxy => "run `pki rollout CLUSTER --ssh DEST --front-proxy`".to_owned(),
+        Remedy::AddName(name) => {
+            format!("run `pki renew {cluster} --san {}`", shlex::try_quote(name).unwrap_or_default())
+        }
+        Remedy::RotateCa => format!("move to a new CA with `pki rotate-ca {cluster} -o rotation`"),
+        Remedy::RotateKeys => format!("if nodes had this key, run `pki rotate-ca {cluster} --new-key -o rotation`"),
+        Remedy::IssueCa => "make one with `pki issue ca`".to_owned(),
+        Remedy::Push => "store it with `pki push`".to_owned(),
+        Remedy::FetchOneSecret => {
+            "get the value with `pki fetch REFERENCE -o FILE`, and give that to --ca-cert".to_owned()
+        }
+        Remedy::ExportTrust => "`pki export trust --as value --cloud-root FILE` prints the right value".to_owned(),
+        Remedy::UpdateParameters => format!("run `pki export arm-parameters {cluster} --merge FILE -o FILE` on it"),
+        Remedy::Force => "pass --force, which keeps the old files or versions".to_owned(),
+        Remedy::AcceptEtcdAccess => "pass --allow-etcd-access if that is acceptable".to_owned(),
+        Remedy::PickOneEntry => "pick one with --only".to_owned(),
+    }
+}
+
+fn input(wanted: &Input) -> String {
+    let advice = match wanted {
+        Input::Cloud(Some(portal)) => {
+            return format!(
+                "pass `--cloud {portal}` if that is your portal, or --cloud with a JSON file of the environment"
+            );
+        }
+        Input::Cloud(None) => {
+            "pass --cloud (or set PKI_CLOUD): the cloud's name, its portal URL, or a JSON file of its environment"
+        }
+        Input::Ca => "give the CA with --ca-cert and --ca-key",
+        Input::CaKey => "give the key's file with --ca-key",
+        Input::Password => "check --password-file or PKI_PASSWORD; blanks at the end of the line count",
+        Input::Root => "if you trust its root, pass that with --root",
+        Input::Intermediate => "pass the intermediate with --intermediate",
+        Input::RevocationList => "pass that CRL with --crl",
+        Input::CloudRoot => "pass a custom cloud's root with --cloud-root",
+        Input::Credential => {
+            "without --auth, set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET, or another of the variables \
+             in `pki fetch --help`"
+        }
+        Input::VaultApiVersion => "if it does not know the API version, pass another with --vault-api-version",
+        Input::LongerTimeout => "raise --timeout",
+        Input::DnsPrefix => "set it in the apimodel, or with `pki init --dns-prefix`",
+        Input::Location => "set it in the apimodel, or with `pki init --location`",
+        Input::Masters => "set it in the apimodel, or with `pki init --masters`",
+        Input::Server => "give --server",
+        Input::AlternativeName => "add one with --san",
+        Input::SecretName => "give --name; AWX Operator looks for NAME-receptor-ca",
+        Input::Validity => "say how long they are to last with --validity",
+        Input::LongerCaValidity => "give a longer --ca-validity",
+    };
+    advice.to_owned()
+}
+
+pub(crate) fn note(note: Note) -> String {
+    let text = match note {
+        Note::EndsWithCa(end) => return format!("No certificate outlives its CA, so new ones end early, at {end}."),
+        Note::SwitchBefore(end) => {
+            return format!("Stage 2 must be on every node before the old CA expires, at {end}.");
+        }
+        Note::KeepsShortLifetime(days) => {
+            return format!(
+                "The old certificates lasted {days} days, until their CA ended, and the new ones last as long. \
+                 --validity sets another length."
+            );
+        }
+        Note::TokensInvalidated => {
+            "The API server gets another key, which also signs service-account tokens: on a running cluster, every \
+             existing token becomes invalid."
+        }
+        Note::TokenKeyKept => {
+            "The API server keeps its key, which signs service-account tokens. To replace it too, add --only apiserver."
+        }
+        Note::NothingRevoked => {
+            "Nothing is revoked: an old key works until its certificate expires. After a leak, run `pki rotate-ca --new-key`."
+        }
+        Note::CaIsNotRsa => {
+            "aks-engine cannot itself sign with this CA, so run `pki renew` before it needs a new certificate."
+        }
+        Note::LeavesKeepDates => {
+            "The other certificates keep their dates. `pki renew --all --validity PERIOD` renews them."
+        }
+        Note::RecoveredExpired => {
+            "Some of what was recovered has expired, so nothing was issued. Run `pki renew` on the new folder."
+        }
+        Note::NewKeyUnused => "Not used: --new-key, as nothing is due. Add --all or --only.",
+        Note::KeyTypeUnused => "Not used: --key-type, as no key is made. `pki renew --new-key` makes keys.",
+        Note::ValidityUnused => "Not used: --validity, as no leaf is issued. `pki renew --all` issues them.",
+        Note::CaValidityUnused => "Not used: --ca-validity, as the CA stays. `pki renew --only ca` extends it.",
+    };
+    text.to_owned()
+}

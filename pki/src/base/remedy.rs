@@ -1,0 +1,94 @@
+//! What to do about an error or a finding.
+
+/// The next step. A program words it for its own interface, as `pki` does with its commands and flags.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "most variants say it all")]
+pub enum Remedy {
+    /// A step that is taken without this toolkit, in words.
+    Manual(String),
+    /// The first step, or else the second.
+    Either(Box<(Remedy, Remedy)>),
+    /// Supply this to the next run.
+    Give(Input),
+    /// Issue a profile, unless the cluster is running and so has one somewhere.
+    IssueProfile,
+    RecoverFromNodes,
+    Renew,
+    /// Renew the entry of this name, with a new key.
+    RenewWithNewKey(String),
+    /// Make the change in the apimodel that holds the certificates, and renew that.
+    RenewOriginal,
+    /// Extend the CA, and renew everything under it.
+    RenewCa,
+    RenewFrontProxy,
+    /// Add this name to the API server's certificate.
+    AddName(String),
+    RotateCa,
+    /// Change the CA and every key.
+    RotateKeys,
+    IssueCa,
+    Push,
+    FetchOneSecret,
+    ExportTrust,
+    UpdateParameters,
+    /// Repeat the run, and let it replace what is in the way.
+    Force,
+    AcceptEtcdAccess,
+    PickOneEntry,
+}
+
+/// Something that a run can be given.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "most variants say it all")]
+pub enum Input {
+    Ca,
+    CaKey,
+    Password,
+    Root,
+    Intermediate,
+    RevocationList,
+    /// The cloud, with the portal that an apimodel suggests.
+    Cloud(Option<String>),
+    CloudRoot,
+    Credential,
+    VaultApiVersion,
+    LongerTimeout,
+    DnsPrefix,
+    Location,
+    Masters,
+    Server,
+    AlternativeName,
+    SecretName,
+    Validity,
+    LongerCaValidity,
+}
+
+impl Remedy {
+    /// This step, or else `other`.
+    #[must_use]
+    pub fn or(self, other: impl Into<Self>) -> Self {
+        Self::Either(Box::new((self, other.into())))
+    }
+
+    pub(crate) fn manual(advice: impl Into<String>) -> Self {
+        Self::Manual(advice.into())
+    }
+}
+
+impl From<&str> for Remedy {
+    fn from(advice: &str) -> Self {
+        Self::manual(advice)
+    }
+}
+
+impl From<String> for Remedy {
+    fn from(advice: String) -> Self {
+        Self::Manual(advice)
+    }
+}
+
+impl From<Input> for Remedy {
+    fn from(input: Input) -> Self {
+        Self::Give(input)
+    }
+}

@@ -1,0 +1,146 @@
+//! Checking each certificate and key of a profile against its row in the table.
+
+use std::collections::BTreeMap;
+
+use super::chain::{fault_finding, weak_key};
+use super::{Checker, Code, Finding, Problem, Severity};
+use crate::Remedy;
+use crate::definition::{Definition, Entry, Leaf, Process, Profile, RequiredName};
+use crate::x509::{Certificate, Fault, KeyKind, Name, Pool, Trust};
+
+impl Checker {
+    pub(super) fn entries(&self, definition: &Definition, entries: impl Iterator<Item = Entry>) -> Vec<Finding> {
+        let profile = &definition.profile;
+        let cas = profile.entries().into_iter().filter(|entry| entry.is_ca() && profile.certificate(*entry).is_some());
+        let trusts: BTreeMap<Entry, Trust> = cas.map(|ca| (ca, Trust::new(profile.chain(ca)))).collect();
+        let mut findings = Vec::new();
+        for entry in entries {
+            findings.extend(key_findings(profile, entry).into_iter().map(|finding| finding.at(entry.key())));
+            let Some(certificate) = profile.certificate(entry) else { continue };
+            findings.extend(self.path(profile, entry, trusts.get(&entry.issuer().unwrap_or(entry))));
+            let mut own: Vec<Finding> = self.expiring(certificate).into_iter().chain(weak_key(certificate)).collect();
+            own.extend(match entry.leaf() {
+                Some(leaf) => leaf_findings(definition, entry, leaf, certificate),
+                None => ca_findings(entry, profile.chain(entry)),
+            });
+            findings.extend(own.into_iter().map(|finding| finding.at(entry.certificate())));
+        }
+        findings.into_iter().map(|finding| with_remedy(finding, profile)).collect()
+    }
+
+    /// Without its CA, a certificate is its own root, which still checks its dates and usage.
+    fn path(&self, profile: &Profile, entry: Entry, trust: Option<&Trust>) -> Vec<Finding> {
+        let chain = profile.chain(entry);
+        let options = self.options(entry.leaf().map_or(&[], |leaf| leaf.purposes));
+        let verdict = trust.unwrap_or(&Trust::new(&chain[..1])).verify(&chain[0], &[&Pool::new(&chain[1..])], options);
+        let finding = |(depth, fault): &(usize, Fault)| match fault {
+            Fault::IssuerMissing | Fault::UntrustedRoot | Fault::IssuerKeyDiffers(_) => {
+                let is_namesake = matches!(fault, Fault::IssuerKeyDiffers(_));
+                Finding::from(Problem::WrongIssuer { certificate: chain[0].clone(), is_namesake })
+                    .at(entry.certificate())
+            }
+            _ => {
+                let is_root = verdict.anchored && depth + 1 == verdict.path.len();
+                let owner = entry.issuer().filter(|_| *depth > 0 && is_root).unwrap_or(entry);
+                fault_finding(&verdict.path, *depth, fault).at(owner.certificate())
+            }
+        };
+        let intermediates = verdict.path.iter().take(verdict.path.len() - 1).skip(1);
+        let expiring = intermediates.filter_map(|intermediate| self.expiring(intermediate));
+        verdict.faults.iter().map(finding).chain(expiring.map(|finding| finding.at(entry.certificate()))).collect()
+    }
+}
+
+/// In a cluster, the remedy for most faults is to issue the certificate again.
+fn with_remedy(finding: Finding, profile: &Profile) -> Finding {
+    let Some(entry) = finding.part.map(|part| part.entry) else { return finding };
+    let is_about_dates = matches!(finding.code(), Code::Expired | Code::Expiring | Code::NotYetValid);
+    let is_root = || profile.certificate(entry).is_some_and(Certificate::is_self_signed);
+    let remedy = match (finding.code(), entry.is_ca()) {
+        _ if entry.row().is_made_on_nodes => Remedy::RenewFrontProxy,
+        (_, true) if is_about_dates && is_root() => Remedy::RenewCa,
+        (_, true) if is_about_dates => {
+            Remedy::manual("have the CA's issuer renew it for the same key").or(Remedy::RotateCa)
+        }
+        (Code::WeakKey, true) => Remedy::RotateCa,
+        (Code::WrongUsage, true) => {
+            Remedy::manual("use a CA that allows both server and client authentication").or(Remedy::IssueCa)
+        }
+        (Code::WeakKey, false) => Remedy::RenewWithNewKey(entry.to_string()),
+        (Code::UnusableKey, _) => {
+            Remedy::manual("convert it with `openssl ec`").or(Remedy::RenewWithNewKey(entry.to_string()))
+        }
+        (Code::CaKeyReused, _) => Remedy::RenewWithNewKey(entry.to_string()).or(Remedy::RotateKeys),
+        (Code::KeyMismatch, false) => Remedy::manual("restore the right key").or(Remedy::Renew),
+        (Code::WrongUsage | Code::WeakSignature, false) => Remedy::Renew,
+        (_, false) if is_about_dates => Remedy::Renew,
+        _ => return finding,
+    };
+    finding.remedy(remedy)
+}
+
+fn ca_findings(entry: Entry, chain: &[Certificate]) -> Vec<Finding> {
+    let ca = &chain[0];
+    let mut findings =
+        Vec::from_iter(ca.why_not_a_signer().map(|reason| fault_finding(chain, 0, &Fault::NotCa(reason))));
+    if chain.len() > 1 && entry.key().distribution().readers.contains(&Process::ControllerManager) {
+        findings.push(Problem::CaBundle { certificates: chain.to_vec() }.into());
+    }
+    if let Some(hash) = ca.signature_algorithm().broken_hash() {
+        findings.push(Finding::from(Problem::WeakRootSignature { certificate: ca.clone(), hash }).into_warning());
+    }
+    findings
+}
+
+fn leaf_findings(definition: &Definition, entry: Entry, leaf: &Leaf, certificate: &Certificate) -> Vec<Finding> {
+    let required = definition.names.of(leaf.required_names, entry);
+    let by_source = required.chunk_by(|one, other| one.source == other.source);
+    let mut findings: Vec<Finding> = by_source.filter_map(|names| missing_names(entry, certificate, names)).collect();
+    let subject = certificate.subject().clone();
+    if let Some(group) = leaf.groups.iter().find(|group| !subject.organizations().contains(&group.to_string())) {
+        findings.push(Problem::GroupMissing { entry, group, subject }.into());
+    } else if !leaf.groups.is_empty() && subject.common_name().is_none_or(|name| name.is_empty()) {
+        findings.push(Problem::CommonNameMissing { entry, subject }.into());
+    }
+    findings
+}
+
+/// One finding for the names that come from one setting.
+fn missing_names(entry: Entry, certificate: &Certificate, names: &[RequiredName]) -> Option<Finding> {
+    let missing: Vec<Name> =
+        names.iter().map(|required| &required.name).filter(|name| !certificate.covers(name)).cloned().collect();
+    let severity = match (missing.len(), names[0].essential) {
+        (0, _) => return None,
+        (_, true) => Severity::Error,
+        _ if names.len() == 1 => return None,
+        // Every region is wanted when none is chosen, but older aks-engine knew fewer.
+        (count, _) if names.len() - count > 1 => Severity::Warning,
+        _ => Severity::Error,
+    };
+    let problem =
+        Problem::NamesMissing { entry, missing, source: names[0].source, listed: certificate.names().to_vec() };
+    Some(Finding::from(problem).severity(severity))
+}
+
+fn key_findings(profile: &Profile, entry: Entry) -> Vec<Finding> {
+    let Some(key) = profile.key(entry).map(|key| key.public_key()) else { return Vec::new() };
+    let certifies_key = |entry: &Entry| profile.certificate(*entry).is_some_and(|other| other.public_key() == key);
+    let mut problems = Vec::new();
+    if let Some(certificate) = profile.certificate(entry).filter(|_| !certifies_key(&entry)) {
+        let owner = profile.entries().into_iter().find(certifies_key);
+        problems.push(Problem::KeyOfOtherCertificate {
+            subject: certificate.subject().clone(),
+            kind: key.kind(),
+            owner,
+        });
+    }
+    if entry.issuer().as_ref().is_some_and(certifies_key) {
+        problems.push(Problem::CaKeyReused { entry });
+    }
+    // kube-apiserver reads this key a second time, with a narrower parser, to sign service-account tokens.
+    let is_sec1 = || profile.content(entry.key()).is_ok_and(|pem| pem.expose().contains("BEGIN EC PRIVATE KEY"));
+    if entry.row().signs_tokens && !matches!(key.kind(), KeyKind::Rsa(_)) && !is_sec1() {
+        problems.push(Problem::UnusableTokenKey { kind: key.kind() });
+    }
+    problems.into_iter().map(Finding::from).collect()
+}

@@ -1,0 +1,254 @@
+//! One more certificate: for a user, a server, a receptor node or a CA.
+
+use jiff::Timestamp;
+
+use crate::check::{Checker, Criteria, Finding, Refusal, refuse_faults};
+use crate::definition::{Entry, Profile};
+use crate::formats::kubeconfig::{Key, NewKubeconfig};
+use crate::formats::{CertificateSet, File};
+use crate::x509::{
+    Authority, Bundle, Certificate, KeyKind, KeyType, Name, PrivateKey, Progress, PublicKey, Purpose, Subject,
+    Template, Validity, generate_keys, links_up, read_request, write_ca_request,
+};
+use crate::{Cause, Error, Input, Period, Remedy, Result, limits};
+
+/// What the certificate is for.
+#[derive(Clone, Debug)]
+pub enum Kind {
+    /// A person or robot that uses the API. The result is a kubeconfig.
+    User {
+        /// The groups that Kubernetes will see.
+        groups: Vec<String>,
+        /// The API server's URL, if it is not the cluster's own.
+        server: Option<String>,
+    },
+    /// A TLS server, with these names beside its own.
+    Server(Vec<Name>),
+    /// An AWX execution node, with these host names or addresses.
+    Receptor(Vec<Name>),
+    /// An intermediate CA.
+    Ca,
+}
+
+/// The CA that signs.
+#[derive(Debug)]
+pub struct Signer {
+    authority: Authority,
+    cluster: Option<ClusterAccess>,
+    /// What a peer needs to get from a new certificate to a root that it trusts.
+    links: Vec<Certificate>,
+}
+
+/// What a kubeconfig says about a cluster.
+#[derive(Debug)]
+pub(crate) struct ClusterAccess {
+    pub(crate) name: String,
+    pub(crate) server: Result<String>,
+}
+
+impl Signer {
+    /// The CA in a user's files, with any intermediates above it.
+    pub fn of_bundle(bundle: &Bundle) -> Result<Self> {
+        let authority = Authority::from_bundle(bundle)?;
+        let links = links_up(authority.certificate(), &bundle.certificates);
+        Ok(Self { authority, cluster: None, links })
+    }
+
+    pub(crate) fn of_cluster(profile: &Profile, ca: Entry, cluster: ClusterAccess) -> Result<Self> {
+        let authority = profile.authority(ca)?;
+        profile.refuse_first_stage()?;
+        let own = Some(authority.certificate()).filter(|ca| !ca.is_self_signed());
+        let links = profile.cross_certificate(ca).or(own).into_iter().cloned().collect();
+        Ok(Self { authority, links, cluster: Some(cluster) })
+    }
+}
+
+/// What every new certificate or request has.
+#[derive(Debug)]
+pub struct Order {
+    /// Its common name, and the name of its files.
+    pub name: String,
+    /// The type of a new key.
+    pub key_type: KeyType,
+    /// By default 30 days for a user, 1 year for a server, 10 for a receptor node and 30 for a CA.
+    pub validity: Option<Period>,
+    /// When it starts.
+    pub now: Timestamp,
+}
+
+/// What a certificate that is not a root has as well.
+#[derive(Debug)]
+pub struct Signing {
+    /// What it is for.
+    pub kind: Kind,
+    /// The CA that signs it.
+    pub signer: Signer,
+    /// Accepts that a client certificate under a cluster's CA also opens etcd.
+    pub allow_etcd_access: bool,
+    /// A request whose key is certified instead of a new one.
+    pub request: Option<Bundle>,
+}
+
+/// A certificate that has been issued and checked.
+#[derive(Debug)]
+pub struct Issued {
+    /// The certificate.
+    pub certificate: Certificate,
+    /// `NAME.crt` and `NAME.key`, or a user's kubeconfig.
+    pub files: Vec<File>,
+    /// What is worth knowing about it or its CA.
+    pub warnings: Vec<Finding>,
+    /// Whether it ends earlier than was wanted, with its CA.
+    pub is_cut_short: bool,
+}
+
+impl Order {
+    /// The name of its files, without the extension. A user's is a kubeconfig, which is named apart.
+    pub fn file_stem(&self, is_user: bool) -> Result<String> {
+        let name = &self.name;
+        if name.is_empty() || name.len() > 200 || name.trim() != name || name.contains(char::is_control) {
+            Err(Error::new("NAME must have 1 to 200 characters, with no control characters and no blanks around it"))
+        } else if !is_user && (name.starts_with('.') || name.contains(['/', '\\'])) {
+            Err(Error::new("NAME also names the files, so it cannot start with a dot or hold a slash"))
+        } else {
+            Ok(name.replace(['*', ':', '/', '\\'], "_"))
+        }
+    }
+
+    /// Issues a root CA.
+    pub fn root(&self, progress: Progress<'_>) -> Result<Issued, Refusal> {
+        let (stem, template) = (self.file_stem(false)?, self.template(&Kind::Ca)?);
+        let root = Authority::self_signed(&template, self.new_key(progress)?)?;
+        let certificate = root.certificate().clone();
+        let files = pair_files(&stem, certificate.to_pem(), Some(root.key()))?;
+        Ok(Issued { warnings: self.check(&certificate, &certificate, &[])?, certificate, files, is_cut_short: false })
+    }
+
+    /// Issues a certificate under a CA, and checks it against that CA.
+    pub fn signed(&self, signing: &Signing, progress: Progress<'_>) -> Result<Issued, Refusal> {
+        let Signing { kind, signer, .. } = signing;
+        let stem = self.file_stem(matches!(kind, Kind::User { .. }))?;
+        signing.refuse_unsafe()?;
+        let (template, server) = (self.template(kind)?, signing.server()?);
+        let (public, key) = match &signing.request {
+            Some(request) => (requested_key(request)?, None),
+            None => self.new_key(progress).map(|key| (key.public_key().clone(), Some(key)))?,
+        };
+        let (certificate, ca) = (signer.authority.sign(&template, &public)?, signer.authority.certificate());
+        let warnings = self.check(&certificate, ca, kind.purposes())?;
+        let chain: String = [&certificate].into_iter().chain(&signer.links).map(Certificate::to_pem).collect();
+        let files = if let Some(server) = &server {
+            let cluster = signer.cluster.as_ref().map_or("kubernetes", |cluster| &cluster.name);
+            let (pem, key_file) = (key.map(|key| key.to_pem()).transpose()?, format!("{stem}.key"));
+            let key = pem.as_ref().map_or(Key::File(&key_file), |pem| Key::Inline(pem.expose()));
+            let config =
+                NewKubeconfig { cluster, server, user: &self.name, ca: &ca.to_pem(), certificate: &chain, key };
+            vec![File::secret(format!("{stem}.kubeconfig"), config.to_json()?)]
+        } else {
+            pair_files(&stem, chain, key.as_ref())?
+        };
+        let is_cut_short = certificate.not_after().as_second() + 86_400 < template.not_after().as_second();
+        Ok(Issued { certificate, files, warnings, is_cut_short })
+    }
+
+    /// `NAME.key` and `NAME.csr`, for another CA to sign an intermediate.
+    pub fn ca_request(&self, progress: Progress<'_>) -> Result<Vec<File>> {
+        let (stem, key) = (self.file_stem(false)?, self.new_key(progress)?);
+        let request = write_ca_request(&Subject::new(&self.name, &[] as &[&str]), &key)?;
+        Ok(vec![File::public(format!("{stem}.csr"), request), File::secret(format!("{stem}.key"), key.to_pem()?)])
+    }
+
+    fn new_key(&self, progress: Progress<'_>) -> Result<PrivateKey> {
+        Ok(generate_keys(&[self.key_type], progress)?.remove(0))
+    }
+
+    fn template(&self, kind: &Kind) -> Result<Template> {
+        let validity = |default| Validity::new(self.now, self.validity.unwrap_or(default));
+        let subject = |groups: &[String]| Subject::new(&self.name, groups);
+        let own_name = self.name.parse::<Name>().ok();
+        let (subject, mut names, period): (_, Vec<Name>, _) = match kind {
+            Kind::Ca => return Ok(Template::ca(subject(&[]), validity(Period::years(30)))),
+            Kind::User { groups, .. } => (subject(groups), Vec::new(), Period::days(30)),
+            Kind::Server(names) => {
+                (subject(&[]), own_name.into_iter().chain(names.clone()).collect(), Period::years(1))
+            }
+            Kind::Receptor(names) => {
+                let hosts = own_name.filter(|_| names.is_empty()).into_iter().chain(names.clone());
+                (subject(&[]), hosts.chain([Name::Receptor(self.name.clone())]).collect(), Period::years(10))
+            }
+        };
+        let mut seen = std::collections::HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
+        if names.len() > limits::EXTRA_NAMES {
+            return Err(Error::past_limit(limits::EXTRA_NAMES, "names"));
+        } else if !matches!(kind, Kind::User { .. })
+            && !names.iter().any(|name| matches!(name, Name::Dns(_) | Name::Ip(_)))
+        {
+            return Err(Error::new("NAME is not a host name or address, so no client would match it")
+                .hint(Input::AlternativeName));
+        }
+        Ok(Template::leaf(subject, names, kind.purposes().to_vec(), validity(period)))
+    }
+
+    fn check(
+        &self,
+        certificate: &Certificate,
+        ca: &Certificate,
+        purposes: &'static [Purpose],
+    ) -> Result<Vec<Finding>, Refusal> {
+        let set = CertificateSet { purposes, ..CertificateSet::presented(vec![certificate.clone()]) };
+        // A short life is what was asked for, and earns no warning.
+        let criteria =
+            Criteria { roots: Some(vec![ca.clone()]), expires_within: Some(Period::days(0)), ..Criteria::default() };
+        refuse_faults(Checker::new(self.now, criteria).certificates(&set).findings)
+    }
+}
+
+impl Signing {
+    fn refuse_unsafe(&self) -> Result<()> {
+        match self.kind {
+            Kind::Server(_) => Ok(()),
+            _ if self.signer.cluster.is_some() && !self.allow_etcd_access => {
+                Err(Cause::WouldOpenEtcd.hint(Remedy::AcceptEtcdAccess))
+            }
+            Kind::Ca if self.signer.authority.certificate().path_length() == Some(0) => {
+                Err(Cause::PathLengthZero.hint("sign with a CA higher in the chain"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The server of a user's kubeconfig.
+    fn server(&self) -> Result<Option<String>> {
+        let Kind::User { server, .. } = &self.kind else { return Ok(None) };
+        match (server, &self.signer.cluster) {
+            (Some(server), _) => Ok(Some(server.clone())),
+            (None, Some(cluster)) => cluster.server.clone().map(Some),
+            (None, None) => Err(Error::new("a kubeconfig needs the API server's address").hint(Input::Server)),
+        }
+    }
+}
+
+impl Kind {
+    fn purposes(&self) -> &'static [Purpose] {
+        match self {
+            Self::User { .. } => &[Purpose::Client],
+            Self::Server(_) => &[Purpose::Server],
+            Self::Receptor(_) => &[Purpose::Server, Purpose::Client],
+            Self::Ca => &[],
+        }
+    }
+}
+
+fn requested_key(request: &Bundle) -> Result<PublicKey> {
+    let key = read_request(request).map_err(|error| error.within("the request"))?;
+    if matches!(key.kind(), KeyKind::Rsa(..2048) | KeyKind::Other) {
+        return Err(Error::new(format!("the request's key is too weak or unusable: {}", key.kind())));
+    }
+    Ok(key)
+}
+
+fn pair_files(stem: &str, chain: String, key: Option<&PrivateKey>) -> Result<Vec<File>> {
+    let key = key.map(PrivateKey::to_pem).transpose()?.map(|key| File::secret(format!("{stem}.key"), key));
+    Ok([File::public(format!("{stem}.crt"), chain)].into_iter().chain(key).collect())
+}
