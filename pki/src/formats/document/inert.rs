@@ -4,6 +4,10 @@ use std::fmt::Write;
 
 /// Appends `text` in double quotes, with escapes that JSON and YAML read alike.
 pub(super) fn push_quoted(out: &mut String, text: &str) {
+    // Most strings need no escape.
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\' | b'#' | b':')) {
+        return out.extend(["\"", text, "\""]);
+    }
     let mut hazards = hazards(text).map(|(index, _)| index).peekable();
     out.push('"');
     for (index, character) in text.char_indices() {

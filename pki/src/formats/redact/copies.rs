@@ -74,6 +74,10 @@ impl Survey {
         }
         let Some(secret) = str::from_utf8(secret).ok().filter(|secret| !is_placeholder(secret)) else { return };
         self.add(secret, patterns);
+        // PEM is most of an apimodel, and has no password inside.
+        if secret.starts_with("-----BEGIN ") && secret.trim_end().ends_with("-----") {
+            return;
+        }
         if let Some(decoded) = text::from_base64(secret).or_else(|| layers::from_base64(secret.as_bytes())) {
             return self.add_forms(decoded.expose(), depth + 1, patterns);
         }
