@@ -30,6 +30,7 @@ pub(crate) fn remedy(step: &Remedy, target: Option<&str>) -> String {
         Remedy::RotateKeys => format!("if nodes had this key, run `pki rotate-ca {cluster} --new-key -o rotation`"),
         Remedy::IssueCa => "make one with `pki issue ca`".to_owned(),
         Remedy::Push => "store it with `pki push`".to_owned(),
+        Remedy::Fetch => format!("run `pki fetch {cluster} -o FOLDER`, and use that folder"),
         Remedy::FetchOneSecret => {
             "get the value with `pki fetch REFERENCE -o FILE`, and give that to --ca-cert".to_owned()
         }
@@ -70,6 +71,7 @@ fn input(wanted: &Input) -> String {
         Input::Server => "give --server",
         Input::AlternativeName => "add one with --san",
         Input::SecretName => "give --name; AWX Operator looks for NAME-receptor-ca",
+        Input::SecretExpiry => "if the policy demands an expiry date, pass --expires-in",
         Input::Validity => "say how long they are to last with --validity",
         Input::LongerCaValidity => "give a longer --ca-validity",
     };

@@ -6,6 +6,7 @@ mod azure;
 mod commands;
 mod input;
 mod mask;
+mod new_ca;
 mod report;
 mod status;
 mod store;

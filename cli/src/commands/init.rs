@@ -11,6 +11,7 @@ use clap::Args;
 use super::{Exit, Run};
 use crate::args::{CaArgs, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
+use crate::new_ca::OWN_CA;
 use crate::report::{Context, Receipt};
 use crate::store::{self, Destination, files, tree};
 use crate::{advice, input, terminal};
@@ -54,9 +55,6 @@ pub(crate) struct Init {
     #[command(flatten)]
     azure: AzureArgs,
 }
-
-pub(super) const OWN_CA: &str = "This CA's key goes to every master, and every client certificate under it opens etcd. \
-If it signs for anything else, use a dedicated intermediate instead: `pki issue ca`.";
 
 impl Run for Init {
     fn run(&self, global: &Global) -> Exit {

@@ -4,15 +4,16 @@ use std::path::PathBuf;
 
 use aks_pki::Error;
 use aks_pki::apimodel::folder::Folder;
-use aks_pki::apimodel::{self, Cluster, OtherSecrets};
+use aks_pki::apimodel::{Cluster, OtherSecrets};
 use aks_pki::definition::Scope;
 use aks_pki::formats::File;
 use aks_pki::plan::{Rotation, STAGES};
 use clap::Args;
 
 use super::{Exit, Run};
-use crate::args::{CaArgs, ClusterArg, Global, KeyArgs, Mode};
+use crate::args::{ClusterArg, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
+use crate::new_ca::RotationArgs;
 use crate::report::{Context, Receipt};
 use crate::store::{Destination, Written, files};
 use crate::{advice, input, terminal};
@@ -28,13 +29,10 @@ pub(crate) struct RotateCa {
     /// The folder for 1-reissue, 2-switch and 3-finish
     #[arg(short, long, alias = "output-directory", value_name = "DIR", required_unless_present = "dry_run")]
     output: Option<PathBuf>,
-    /// Replace every key too, after a leak; this invalidates all service-account tokens
-    #[arg(long)]
-    new_key: bool,
+    #[command(flatten)]
+    ca: RotationArgs,
     #[command(flatten)]
     keys: KeyArgs,
-    #[command(flatten)]
-    ca: CaArgs,
     #[command(flatten)]
     mode: Mode,
     #[command(flatten)]
@@ -55,13 +53,14 @@ impl Run for RotateCa {
             Cluster::new(model).map_err(|error| error.within(files::name(&input::apimodel_path(target))))?;
         self.azure.resolve(&mut cluster, &Scope::All, OtherSecrets::None, global);
         cluster.take_over_files(&beside)?;
-        let (new, settings) = (self.ca.authority()?, self.keys.settings(global.issue_time()));
-        let rotation = Rotation::new(cluster.definition().clone(), apimodel::ca(), new, self.new_key, settings)?;
+        let settings = self.keys.settings(global.issue_time());
+        let (rotation, ca_notes) = self.ca.plan(&cluster, settings, &self.mode, &self.azure, global)?;
+        let stages = rotation.stages();
         let destination = resumed.map(Ok).or_else(|| folder.map(Destination::open)).transpose()?;
         let taken = self
             .output
             .iter()
-            .flat_map(|directory| STAGES.map(|stage| directory.join(stage)))
+            .flat_map(|directory| STAGES.into_iter().chain([stages[0].0]).map(|stage| directory.join(stage)))
             .find(|stage| stage.exists());
         let mut receipt = match (destination, taken) {
             (Some(destination), Some(_)) if destination.finished_same_run => {
@@ -74,19 +73,22 @@ impl Run for RotateCa {
             }
             (Some(destination), None) => write(&cluster, &rotation, &destination)?,
             (None, None) => {
-                let [.., last] = rotation.rehearsal().carry_out(&|_, _| {})?;
-                Receipt { warnings: cluster.after(last).1, ..Receipt::of_steps(rotation.plan.steps()) }
+                let last = rotation.rehearsal().carry_out(&|_, _| {})?.pop();
+                Receipt {
+                    warnings: last.map(|last| cluster.after(last).1).unwrap_or_default(),
+                    ..Receipt::of_steps(rotation.plan.steps())
+                }
             }
         };
-        for (stage, changed) in STAGES.into_iter().zip(rotation.changes()) {
-            receipt.note_nodes(&format!("{stage}: "), &changed);
+        for (stage, changed) in &stages {
+            receipt.note_nodes(&format!("{stage}: "), changed);
         }
-        let first = self.output.as_ref().map(|directory| terminal::shell_word(&directory.join(STAGES[0])));
+        let first = self.output.as_ref().map(|directory| terminal::shell_word(&directory.join(stages[0].0)));
         receipt.next = first.map(|stage| {
             format!("pki export node {stage} --master 0 -o master0, and the steps for nodes in docs/renewal.md")
         });
         receipt.notes.extend(rotation.plan.notes().into_iter().map(advice::note).chain([ORDER.to_owned()]));
-        receipt.notes.extend(self.ca.ca_cert.as_ref().map(|_| super::init::OWN_CA.to_owned()));
+        receipt.notes.extend(ca_notes);
         receipt.print(&self.context())
     }
 
@@ -100,17 +102,16 @@ fn write(
     rotation: &Rotation,
     destination: &Destination,
 ) -> Result<Receipt, aks_pki::check::Refusal> {
-    let stages = terminal::with_progress(|progress| rotation.carry_out(progress))?.map(|stage| cluster.after(stage));
-    let mut files = Vec::new();
-    for (stage, (cluster, _)) in STAGES.into_iter().zip(&stages) {
-        files.extend(
-            Folder::default()
-                .updates(cluster)?
-                .into_iter()
-                .map(|file| File { name: format!("{stage}/{}", file.name), ..file }),
-        );
+    let stages = terminal::with_progress(|progress| rotation.carry_out(progress))?;
+    let (mut files, mut receipt) = (Vec::new(), Receipt::default());
+    for ((stage, _), completed) in rotation.stages().into_iter().zip(stages) {
+        let (cluster, warnings) = cluster.after(completed);
+        let in_stage = |file: File| File { name: format!("{stage}/{}", file.name), ..file };
+        files.extend(Folder::default().updates(&cluster)?.into_iter().map(in_stage));
+        receipt = Receipt {
+            warnings,
+            ..Receipt::of_cluster(cluster.definition(), rotation.plan.steps(), Written::default())
+        };
     }
-    let [.., (last, warnings)] = stages;
-    let written = destination.write(&files)?;
-    Ok(Receipt { warnings, ..Receipt::of_cluster(last.definition(), rotation.plan.steps(), written) })
+    Ok(Receipt { written: Some(destination.write(&files)?), ..receipt })
 }

@@ -28,6 +28,8 @@ pub enum Remedy {
     RotateKeys,
     IssueCa,
     Push,
+    /// Turn the references into a folder of values, and use that.
+    Fetch,
     FetchOneSecret,
     ExportTrust,
     UpdateParameters,
@@ -59,6 +61,7 @@ pub enum Input {
     Server,
     AlternativeName,
     SecretName,
+    SecretExpiry,
     Validity,
     LongerCaValidity,
 }

@@ -62,11 +62,11 @@ impl Rotation {
         Ok(Self { plan: Plan { steps, notes, definition, settings, excused: Vec::new() }, ca, before, old })
     }
 
-    /// The files that differ from the stage before, in the order of [`STAGES`].
-    pub fn changes(&self) -> [Vec<EntryPart>; 3] {
+    /// Each stage's folder, with the files that differ from the stage before.
+    pub fn stages(&self) -> Vec<(&'static str, Vec<EntryPart>)> {
         let changed = self.plan.steps.iter().flat_map(Step::changed);
         let (of_ca, of_leaves) = changed.partition(|part| part.entry == self.ca);
-        [of_leaves, of_ca, self.leaves().map(Entry::certificate).collect()]
+        STAGES.into_iter().zip([of_leaves, of_ca, self.leaves().map(Entry::certificate).collect()]).collect()
     }
 
     /// As [`Plan::rehearsal`].
@@ -75,8 +75,8 @@ impl Rotation {
         Self { plan: self.plan.rehearsal(), ..self.clone() }
     }
 
-    /// The three stages, each checked, in the order of [`STAGES`].
-    pub fn carry_out(&self, progress: Progress<'_>) -> Result<[Completed; 3], Refusal> {
+    /// The stages, each checked, in their order.
+    pub fn carry_out(&self, progress: Progress<'_>) -> Result<Vec<Completed>, Refusal> {
         let finish = self.plan.carry_out(progress)?;
         let new = finish.definition.profile.authority(self.ca)?.certificate().clone();
         let validity = Validity::until(self.plan.settings.now, new.not_after());
@@ -93,7 +93,7 @@ impl Rotation {
         // A weak old CA is a reason to rotate, not to refuse.
         let is_old_weakness =
             |finding: &Finding| finding.code() == Code::WeakKey && finding.part == Some(self.ca.certificate());
-        Ok([self.plan.checked(reissue, is_old_weakness)?, self.plan.checked(switch, |_| false)?, finish])
+        Ok(vec![self.plan.checked(reissue, is_old_weakness)?, self.plan.checked(switch, |_| false)?, finish])
     }
 
     fn leaves(&self) -> impl Iterator<Item = Entry> {
