@@ -40,3 +40,19 @@ python_tools() {
         "$PKI_TEST_PYTHON" -m pip install --quiet --disable-pip-version-check "$@" >&2
     fi
 }
+
+# bed_tools: installs what scripts/bed needs. It fails without root, Debian's packages, or the right to make namespaces.
+bed_tools() {
+    [[ $EUID == 0 ]] && has_all apt-get python3 && unshare --net --mount --pid --fork true || return 1
+    conda_install kubernetes etcd kubernetes-server kubernetes-client || return 1
+    export PKI_TEST_TOOLS=$tools
+    has_all /usr/sbin/sshd ssh sudo ip curl pgrep && [[ -e $tools/containerd/.complete ]] && return
+    echo "Installing sshd, and containerd into $tools/containerd" >&2
+    (
+        apt-get update -qq &&
+            apt-get install -y -qq --no-install-recommends openssh-server sudo iproute2 curl procps &&
+            mkdir -p "$tools/containerd" && cd "$tools/containerd" &&
+            apt-get download -qq containerd runc busybox-static &&
+            find . -name '*.deb' -exec dpkg -x {} . \; -delete && touch .complete
+    ) >&2
+}
