@@ -8,6 +8,8 @@ mod input;
 mod mask;
 mod new_ca;
 mod report;
+mod ssh;
+mod stages;
 mod status;
 mod store;
 mod terminal;

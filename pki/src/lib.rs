@@ -49,6 +49,10 @@ pub mod plan;
 
 pub mod apimodel;
 
+pub mod nodes;
+
+pub mod rollout;
+
 pub mod export;
 pub mod target;
 

@@ -9,6 +9,7 @@ mod issue;
 mod push;
 mod redact;
 mod renew;
+mod rollout;
 mod rotate_ca;
 mod verify;
 
@@ -63,6 +64,8 @@ pub(crate) enum Command {
     Renew(renew::Renew),
     /// Write the three stages that move a running cluster to a new CA
     RotateCa(rotate_ca::RotateCa),
+    /// Bring the running cluster to a folder, or through a rotation, over SSH
+    Rollout(rollout::Rollout),
     /// Issue one more certificate: for a user, a server, a receptor node or a CA
     Issue(issue::Issue),
     /// Print shell completions
@@ -93,6 +96,7 @@ impl Command {
             Self::Export(command) => command,
             Self::Renew(command) => command,
             Self::RotateCa(command) => command,
+            Self::Rollout(command) => command,
             Self::Issue(command) => command,
             Self::Completions(command) => command,
             Self::Manpages(command) => command,

@@ -39,8 +39,8 @@ pub(crate) struct RotateCa {
     azure: AzureArgs,
 }
 
-const ORDER: &str = "Roll each stage out to every node, one node at a time, before you start the next. Other kubeconfigs, pods that \
-cached the old root, and certificates that the cluster signed itself must move too.";
+const ORDER: &str =
+    "Every node must have one stage before any gets the next, and other kubeconfigs must move after stage 1.";
 
 impl Run for RotateCa {
     fn run(&self, global: &Global) -> Exit {
@@ -83,11 +83,13 @@ impl Run for RotateCa {
         for (stage, changed) in &stages {
             receipt.note_nodes(&format!("{stage}: "), changed);
         }
-        let first = self.output.as_ref().map(|directory| terminal::shell_word(&directory.join(stages[0].0)));
-        receipt.next = first.map(|stage| {
-            format!("pki export node {stage} --master 0 -o master0, and the steps for nodes in docs/renewal.md")
-        });
-        receipt.notes.extend(rotation.plan.notes().into_iter().map(advice::note).chain([ORDER.to_owned()]));
+        receipt.next = self
+            .output
+            .as_ref()
+            .map(|folder| format!("pki rollout {} --ssh USER@MASTER", terminal::shell_word(folder)));
+        receipt.notes.extend(
+            rotation.plan.notes().into_iter().map(advice::note).chain((stages.len() > 1).then(|| ORDER.to_owned())),
+        );
         receipt.notes.extend(ca_notes);
         receipt.print(&self.context())
     }

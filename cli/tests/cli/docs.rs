@@ -74,7 +74,7 @@ fn every_command_has_an_example_a_man_page_and_documented_flags() {
         assert!(sandbox.read(&format!("man/pki{}.1", command.replace(' ', "-"))).contains("Example"));
         count += 1;
     }
-    assert_eq!(count, 19);
+    assert_eq!(count, 20);
     sandbox.pki("completions bash").ok().says("--allow-etcd-access").says("--namespace");
 }
 

@@ -91,9 +91,17 @@ fn the_cas_key_leaves_only_when_asked_for() {
     sandbox.pki("export secrets c --only ca -o -").ok().says(&base64(&key));
     sandbox.pki("export env c -o -").ok().hides(&key);
     sandbox.pki("export node c --agent -o node").ok();
-    assert!(sandbox.snapshot("node").keys().eq([".gitignore", "ca.crt", "client.crt", "client.key"]));
+    assert!(sandbox.snapshot("node").keys().eq([
+        ".gitignore",
+        "ca.crt",
+        "client.crt",
+        "client.key",
+        "install.ps1",
+        "install.sh",
+        "manifest"
+    ]));
     sandbox.pki("export node c --master 1 -o master").ok().says("etcdpeer1.key   etcd:etcd  0600");
-    assert_eq!(sandbox.snapshot("master").len(), 13);
+    assert_eq!(sandbox.snapshot("master").len(), 16);
     sandbox.pki("export node c --agent -o master").exits(2).says("does not belong");
     sandbox
         .sh("mkdir -p node/.backup/1; cp c/ca.key node/.backup/1; pki export node c --agent -o node")

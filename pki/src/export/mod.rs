@@ -10,12 +10,12 @@ pub use env::EnvStyle;
 pub use secret::{Naming, convert_secret, secret_from_pair};
 pub use trust::{TrustForm, trust};
 
-use crate::apimodel::{Cluster, OtherSecrets, VaultSource, ca, parameters, settings};
+use crate::apimodel::{Cluster, OtherSecrets, VaultSource, administrator, ca, parameters, settings};
 use crate::check::{Code, Finding, Refusal, refuse_faults};
 use crate::definition::{Entry, EntryPart, Machine, Scope};
-use crate::formats::File;
 use crate::formats::document::to_yaml;
 use crate::formats::secret::TlsSecret;
+use crate::rollout::{NodeExport, Target, export_node};
 use crate::{Error, Remedy, Result, Secret};
 
 /// Exports from one cluster.
@@ -75,12 +75,22 @@ impl Exporter<'_> {
         Ok(to_yaml(&entries.iter().map(secret).collect::<Result<Vec<_>>>()?)?)
     }
 
-    /// The files for one machine's `/etc/kubernetes/certs`.
-    pub fn node(&mut self, machine: Machine) -> Result<Vec<(EntryPart, File)>, Refusal> {
-        let parts = self.cluster.definition.parts_on(machine)?;
-        self.require(&Scope::Only(parts.clone()))?;
-        let file = |part| Ok((part, self.cluster.definition.profile.file(part)?));
-        Ok(parts.into_iter().map(file).collect::<Result<_>>()?)
+    /// One machine's files, with the script that installs them. `name` is the node's, for its kubelet's own certificate
+    /// during a rotation. `stage` is the name of this cluster's folder, and `next` the folder of stage 2, whose CA signs it.
+    pub fn node(
+        &mut self,
+        machine: Machine,
+        name: Option<&str>,
+        stage: &str,
+        next: Option<Cluster>,
+    ) -> Result<NodeExport, Refusal> {
+        let mut parts = self.cluster.definition.parts_on(machine)?;
+        parts.extend(administrator().parts().into_iter().filter(|_| machine != Machine::Agent));
+        parts.extend(name.map(|_| ca().key()));
+        self.require(&Scope::Only(parts))?;
+        let mut folders = vec![(stage.to_owned(), self.cluster.clone())];
+        folders.extend(next.map(|next| (String::new(), next)));
+        Ok(export_node(&Target::new(&folders, Some(stage))?, machine, name, self.at)?)
     }
 
     /// Environment variables, and apart from them the values that a CI log must mask.

@@ -54,7 +54,7 @@ pub struct PublicKey {
 }
 
 impl PublicKey {
-    pub(super) fn from_der(der: &[u8]) -> Result<Self> {
+    pub(crate) fn from_der(der: &[u8]) -> Result<Self> {
         Self::from_info(&SubjectPublicKeyInfo::from_der(der).map_err(Error::crypto)?.1)
     }
 
@@ -110,6 +110,11 @@ impl PublicKey {
             KeyKind::Other => curve() == Some(P224),
             _ => true,
         }
+    }
+
+    /// Its SubjectPublicKeyInfo.
+    pub(crate) fn der(&self) -> &[u8] {
+        &self.info
     }
 
     /// A key identifier by method 1 of RFC 7093.

@@ -81,7 +81,7 @@ Examples:
         #[command(flatten)]
         common: Common,
     },
-    /// The files for one node's /etc/kubernetes/certs
+    /// One node's files, with the script that installs them and rolls them back
     #[command(after_help = "Example:\n  pki export node _pki/mycluster --master 0 -o master0")]
     Node {
         /// For the master with this index, counted from 0
@@ -90,6 +90,9 @@ Examples:
         /// For an agent
         #[arg(long, conflicts_with = "master")]
         agent: bool,
+        /// The node's name, which stages 1 and 2 of a rotation need for its kubelet's own certificate
+        #[arg(long, value_name = "NAME")]
+        node: Option<String>,
         #[command(flatten)]
         common: Common,
     },

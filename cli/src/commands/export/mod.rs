@@ -8,6 +8,8 @@ use aks_pki::apimodel::{Cluster, folder};
 use aks_pki::check::Refusal;
 use aks_pki::definition::{EntryPart, Machine};
 use aks_pki::export::{self, EnvStyle, Exporter, Naming, TrustForm};
+use aks_pki::plan::STAGES;
+use aks_pki::rollout::NodeExport;
 use aks_pki::{Error, Secret};
 
 pub(super) use formats::Export;
@@ -18,10 +20,16 @@ use crate::args::{CaArgs, Global};
 use crate::report::{Context, Receipt};
 use crate::status::Status;
 use crate::store::{self, Destination, OutputFile, files};
-use crate::{input, mask, terminal};
+use crate::{input, mask, stages, terminal};
 
 const IMMUTABLE_TYPE: &str = "A Secret's type cannot be changed in place. If the old one is Opaque, use `kubectl replace --force -f`, \
 which deletes it and creates this one. The certificate and key are the same bytes.";
+
+const INSTALL: &str = "Copy this folder to the node, run `sudo bash install.sh` there, and delete the copy. The script puts these \
+files in /etc/kubernetes/certs and restarts what reads them. `sudo bash install.sh rollback` undoes that.";
+const INSTALL_ON_WINDOWS: &str = "On a Windows agent, run install.ps1 in the same way.";
+const NEEDS_NAME: &str = "At this stage a kubelet needs a certificate in its own name, and the script refuses to go on without one. \
+Export with --node NAME for each node, from a rotation's folder that also holds 2-switch.";
 
 impl Run for Export {
     fn run(&self, global: &Global) -> Exit {
@@ -36,7 +44,9 @@ impl Run for Export {
             Format::Secrets { only, name, namespace, pair, .. } => {
                 self.secrets(only, &Naming { name: name.clone(), namespace: namespace.clone() }, pair, global)?
             }
-            Format::Node { master, .. } => return self.node(master.map_or(Machine::Agent, Machine::Master), global),
+            Format::Node { master, node, .. } => {
+                return self.node(master.map_or(Machine::Agent, Machine::Master), node.as_deref(), global);
+            }
             Format::Env { only, github, .. } => {
                 return self.env(only, if *github { EnvStyle::GitHub } else { EnvStyle::Shell }, global);
             }
@@ -120,9 +130,14 @@ impl Export {
         })
     }
 
-    fn node(&self, machine: Machine, global: &Global) -> Exit {
-        let (parts, files): (Vec<_>, Vec<_>) =
-            self.export(global, |exporter| exporter.node(machine))?.into_iter().unzip();
+    fn node(&self, machine: Machine, name: Option<&str>, global: &Global) -> Exit {
+        let target = self.common().cluster.path()?;
+        let stage = stages::own_stage(target).unwrap_or_default();
+        let next = Some(stages::rotation(target).join(STAGES[1]))
+            .filter(|next| stage == STAGES[0] && name.is_some() && next.is_dir());
+        let next = next.map(|next| stages::cluster(&next, &self.common().azure, global)).transpose()?;
+        let NodeExport { files, parts, lacks_kubelet_certificate } =
+            self.export(global, |exporter| exporter.node(machine, name, stage, next))?;
         let destination = Destination::open(self.common().output()?)?;
         // The folder may be copied to the node as a whole, backups and all.
         let is_foreign = |name: &str| folder::is_foreign_to(machine, name);
@@ -134,10 +149,9 @@ impl Export {
         let row = |part: &EntryPart| {
             vec![part.file_name(), format!("{0}:{0}", part.distribution().owner), format!("{:04o}", part.mode())]
         };
-        let notes = vec![
-            "Copy just these into /etc/kubernetes/certs, with these owners and modes. Leave the node's other files."
-                .to_owned(),
-        ];
+        let mut notes = vec![INSTALL.to_owned()];
+        notes.extend((machine == Machine::Agent).then(|| INSTALL_ON_WINDOWS.to_owned()));
+        notes.extend(lacks_kubelet_certificate.then(|| NEEDS_NAME.to_owned()));
         let written = Some(destination.write(&files)?);
         Receipt {
             columns: &["file", "owner", "mode"],

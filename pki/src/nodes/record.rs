@@ -1,0 +1,76 @@
+//! What a node remembers of each change, which is how a rollout resumes and is undone.
+
+use std::fmt;
+
+use jiff::Timestamp;
+
+/// One change on one node.
+#[derive(Clone, Debug)]
+pub(crate) struct Record {
+    /// Counts up across the cluster. The nodes that were changed together share it.
+    pub(crate) number: u32,
+    pub(crate) progress: Progress,
+    /// When it got that far, by the node's clock.
+    pub(crate) time: Timestamp,
+    /// Whether the cluster has yet to follow, with its pods, tokens and ConfigMaps.
+    pub(crate) is_open: bool,
+    pub(crate) purpose: Purpose,
+    /// The names of the files whose content changed.
+    pub(crate) changed: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Progress {
+    Installing,
+    Installed,
+    /// It failed a gate, and the old files are back.
+    Failed,
+    Undoing,
+    Undone,
+}
+
+/// What a change was part of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Purpose {
+    /// The number of the first change of its rollout.
+    pub(crate) rollout: u32,
+    pub(crate) step: String,
+    /// A digest of what that rollout was to reach.
+    pub(crate) target: String,
+}
+
+impl Record {
+    pub(super) fn parse(line: &str) -> Option<Self> {
+        let mut words = line.split_ascii_whitespace();
+        let number = |word: Option<&str>| word?.parse().ok().filter(|number| *number < 1_000_000);
+        Some(Self {
+            number: number(words.next())?,
+            progress: match words.next()? {
+                "installing" => Progress::Installing,
+                "installed" => Progress::Installed,
+                "failed" => Progress::Failed,
+                "undoing" => Progress::Undoing,
+                "undone" => Progress::Undone,
+                _ => return None,
+            },
+            time: Timestamp::from_second(words.next()?.parse().ok()?).ok()?,
+            is_open: words.next()? == "open",
+            purpose: Purpose {
+                rollout: number(words.next())?,
+                step: words.next()?.to_owned(),
+                target: words.next()?.to_owned(),
+            },
+            changed: words.map(str::to_owned).collect(),
+        })
+    }
+
+    pub(crate) fn is_unfinished(&self) -> bool {
+        matches!(self.progress, Progress::Installing | Progress::Undoing)
+    }
+}
+
+impl fmt::Display for Purpose {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {}", self.rollout, self.step, self.target)
+    }
+}
