@@ -102,7 +102,13 @@ impl Run for Init {
                     .to_owned(),
             );
         }
-        let next = Some(match is_recovery {
+        let may_be_running = is_recovery || cluster.apimodel().lacks_encryption_key()?;
+        if !may_be_running {
+            let record = format!("_output/{}", cluster.addresses().dns_prefix());
+            notes
+                .push(format!("After the deployment, the cluster's record is {record}: renew and upgrade from there."));
+        }
+        let next = Some(match may_be_running {
             true => format!("pki verify {}", terminal::shell_word(&directory)),
             false => format!("aks-engine deploy -m {}", terminal::shell_word(&directory.join(folder::APIMODEL))),
         });

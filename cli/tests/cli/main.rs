@@ -7,6 +7,7 @@ mod control_plane;
 mod docs;
 #[cfg(target_os = "linux")]
 mod durability;
+mod encryption;
 mod export;
 mod fetch;
 mod init;

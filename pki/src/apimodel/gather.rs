@@ -96,6 +96,10 @@ impl Gathering {
             |error: Error| error.within("the output folder").hint("restore that file, or write to another folder");
         if let Some(earlier) = output.apimodel().map_err(in_the_way)? {
             let name = format!("the output folder's {}", folder::APIMODEL);
+            // A second run with the same input keeps the key that the first one made.
+            if let Some(key) = earlier.encryption_key().filter(|_| cluster.model.lacks_encryption_key() == Ok(true)) {
+                cluster.model.set_etcd_encryption_key(key);
+            }
             let lost = earlier.encryption_key_lost_in(&cluster.model);
             findings.extend(lost.map(|field| conflict(ENCRYPTION_KEY, APIMODEL, &name).in_field(field)));
             sources.push(Source::new(name, earlier.profile().map_err(in_the_way)?, None));
@@ -118,8 +122,9 @@ impl Gathering {
         findings.extend(output.findings(&cluster).into_iter().filter(|finding| finding.field.is_none()));
         refuse_faults(findings)?;
         notes.extend(settle_first_address(&mut cluster, came_with_leaves)?);
-        if is_recovery && cluster.model.encrypts_secrets()? && cluster.model.etcd_encryption_key()?.text()?.is_none() {
-            notes.push("etcdEncryptionKey was not recovered. Copy it from a master's /etc/kubernetes/encryption-config.yaml, or aks-engine will make another.".to_owned());
+        if cluster.model.lacks_encryption_key()? && !cluster.definition.profile.has_leaves() {
+            cluster.model.generate_encryption_key()?;
+            notes.push("Generated etcdEncryptionKey. The cluster can read its Secrets with no other.".to_owned());
         }
         Ok(Self { cluster, notes, is_recovery })
     }

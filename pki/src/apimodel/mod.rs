@@ -4,6 +4,7 @@ mod addresses;
 mod cloud;
 mod cluster;
 mod defaults;
+mod encryption;
 pub mod folder;
 mod gather;
 mod installed;

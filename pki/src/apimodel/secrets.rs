@@ -168,10 +168,6 @@ impl ApiModel {
         }
     }
 
-    pub(super) fn encrypts_secrets(&self) -> Result<bool> {
-        Ok(self.field("orchestratorProfile.kubernetesConfig.enableDataEncryptionAtRest")?.flag()? == Some(true))
-    }
-
     /// The key that encrypts Secrets in etcd.
     pub(crate) fn etcd_encryption_key(&self) -> Result<Field<'_>> {
         self.field(ENCRYPTION_KEY)

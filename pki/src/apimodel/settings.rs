@@ -1,9 +1,13 @@
 //! Checking the apimodel's settings and its secrets outside the profile.
 
-use super::{ApiModel, Cluster, OtherSecrets, SecretField, SecretKind, SecretState, installed_certificate};
+use super::{
+    ApiModel, Cluster, OtherSecrets, SecretField, SecretKind, SecretState, TABLE, installed_certificate, table,
+};
 use crate::check::{Finding, Problem};
+use crate::definition::EntryPart;
 use crate::formats::document::Field;
 use crate::formats::is_placeholder;
+use crate::formats::reference::Reference;
 use crate::x509::Name;
 use crate::{Error, Result, text};
 
@@ -19,10 +23,35 @@ pub(super) fn layout(model: &ApiModel, is_deployed: bool) -> Vec<Finding> {
 
 pub(crate) fn secrets(cluster: &Cluster) -> Vec<Finding> {
     let mut findings: Vec<Finding> = cluster.secret_fields(OtherSecrets::All).into_iter().filter_map(secret).collect();
+    if cluster.definition.profile.has_leaves() {
+        findings.extend(cluster.model.missing_encryption_key().ok().flatten());
+    }
+    findings.extend(references_as_text(&cluster.model));
     for check in [encryption_keys, search_domain, leftovers] {
         findings.extend(check(&cluster.model).unwrap_or_else(|error| vec![Problem::Unreadable { error }.into()]));
     }
     findings
+}
+
+/// aks-engine copies these fields into its template as they stand, so ARM never follows a reference in them.
+pub(super) fn references_as_text(model: &ApiModel) -> Vec<Finding> {
+    let is_on = |path: &str| model.field(path).is_ok_and(|field| field.flag() == Ok(Some(true)));
+    let private = "orchestratorProfile.kubernetesConfig.privateCluster";
+    let has_jumpbox = model.field(&format!("{private}.jumpboxProfile")).is_ok_and(|field| field.node.is_some());
+    let mut copied = Vec::new();
+    if has_jumpbox && is_on(&format!("{private}.enabled")) {
+        copied.extend(Cluster::kubeconfig_parts().map(|part| ("the jumpbox's kubeconfig", part)));
+    }
+    if is_on("masterProfile.cosmosEtcd") {
+        copied.extend(TABLE.entry("etcdclient").map(|entry| ("the cosmosEtcd account", entry.certificate())));
+    }
+    let is_reference = |part: &EntryPart| {
+        let field = model.field(&format!("{}.{part}", table::PROFILE));
+        field.is_ok_and(|field| matches!(field.text().ok().flatten().and_then(Reference::in_field), Some(Ok(_))))
+    };
+    copied.retain(|(_, part)| is_reference(part));
+    copied.dedup_by_key(|(reader, _)| *reader);
+    copied.into_iter().map(|(reader, part)| Finding::from(Problem::ReferenceAsText { reader }).at(part)).collect()
 }
 
 fn secret(secret: SecretField) -> Option<Finding> {

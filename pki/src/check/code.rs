@@ -96,6 +96,7 @@ codes! {
     VaultFirewall "vault-firewall" Unchecked, "a network rule that lets this machine in", "add the rule";
     SecretEncoding "secret-encoding" Error, "base64 of the PEM, on one line", Remedy::Push;
 
+    ReferenceAsText "reference-as-text" Warning, "the value itself", Remedy::Fetch;
     Unreachable "unreachable" Unchecked, "a TLS handshake", "check the address";
     Unreadable "unreadable" Unchecked, "a file that can be read", "correct the file";
     NothingToCheck "nothing-to-check" Unchecked, "an apimodel, certificate, kubeconfig or Secret", "check the path";

@@ -141,6 +141,12 @@ problems! {
     SecretAndReference => SecretAndReference,
         message: "the secret is given both inline and as a Key Vault reference", found: "both";
     UnusableEncryptionKey { found: String } => EncryptionKey, message: "kube-apiserver could not use this key", found: found;
+    EncryptionKeyMissing => EncryptionKey,
+        message: "the cluster encrypts its Secrets, and aks-engine would make up another key, with which it cannot read them",
+        found: "no key", expected: "the key that the cluster was deployed with";
+    ReferenceAsText { reader: &'static str } => ReferenceAsText,
+        message: format!("a deployment from this file would give {reader} the reference's text in place of the value"),
+        found: "a Key Vault reference";
     SearchDomainIncomplete => SearchDomainIncomplete,
         message: "the field is missing, so aks-engine would skip the search domain without a word", found: "nothing";
     PasswordChangedByShell => RealmPassword,

@@ -35,10 +35,15 @@ impl Exporter<'_> {
     pub fn arm_parameters(&mut self, existing: Option<&[u8]>) -> Result<Secret, Refusal> {
         let mut findings = self.cluster.findings(&Scope::All, OtherSecrets::None, self.at);
         findings.retain(|finding| finding.code() != Code::VaultNotChecked);
-        let emitted = parameters::settings(&self.cluster)?
-            .into_iter()
-            .filter(|setting| setting.is_declared || existing.is_some());
-        self.accept(findings, &emitted.map(|setting| setting.field).collect::<Vec<_>>())?;
+        let settings = parameters::settings(&self.cluster)?.into_iter();
+        let emitted = settings.filter(|setting| setting.is_declared || existing.is_some());
+        let mut fields: Vec<String> = emitted.map(|setting| setting.field).collect();
+        // The file to merge keeps its own encryption key.
+        if existing.is_some() && self.cluster.model.lacks_encryption_key()? {
+            let key = self.cluster.model.etcd_encryption_key()?.path;
+            fields.retain(|field| *field != key);
+        }
+        self.accept(findings, &fields)?;
         Ok(parameters::write(&self.cluster, existing)?)
     }
 
