@@ -16,10 +16,9 @@ pub(crate) struct Verdict {
 }
 
 impl Verdict {
-    /// How many of the faults are more than a warning.
+    /// How many faults keep the path from passing. A CA that no CRL covers does not.
     pub(super) fn failures(&self) -> usize {
-        let is_warning =
-            |fault: &&(usize, Fault)| matches!(fault, (_, Fault::DependsOnOrder) | (1.., Fault::NoRevocationList));
+        let is_warning = |fault: &&(usize, Fault)| matches!(fault, (1.., Fault::NoRevocationList));
         self.faults.iter().filter(|fault| !is_warning(fault)).count()
     }
 }

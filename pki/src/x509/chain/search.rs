@@ -26,15 +26,20 @@ pub(super) fn best_path(trust: &Trust, leaf: &Certificate, untrusted: &[&Pool], 
         names_seen: HashSet::new(),
         steps_allowed: STEPS,
         steps_taken: 0,
-        best: None,
+        sound: None,
+        closest: None,
     };
-    let mut outcome = search.extend(Tries::default());
+    let mut outcome = search.extend(0);
+    if let Some(mut verdict) = search.sound {
+        verdict.faults.extend((search.steps_taken > GO_TRIES).then_some((0, Fault::DependsOnOrder)));
+        return verdict;
+    }
     if outcome.is_continue() {
         search.round = Round::AnyIssuer;
         search.names_seen.clear();
-        outcome = search.extend(Tries::default());
+        outcome = search.extend(0);
     }
-    let mut verdict = search.best.unwrap_or_else(|| rules::judge(&[leaf], false, options));
+    let mut verdict = search.closest.unwrap_or_else(|| rules::judge(&[leaf], false, options));
     if outcome == ControlFlow::Break(Stop::OutOfSteps) && !verdict.anchored {
         verdict.faults.push((0, Fault::TooManyIssuers));
     }
@@ -51,7 +56,10 @@ struct Search<'a> {
     names_seen: HashSet<&'a Subject>,
     steps_allowed: usize,
     steps_taken: usize,
-    best: Option<Verdict>,
+    /// The first path that passes.
+    sound: Option<Verdict>,
+    /// The best of those that fail.
+    closest: Option<Verdict>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,46 +72,38 @@ enum Round {
 
 #[derive(PartialEq)]
 enum Stop {
-    /// No other path can have fewer faults.
+    /// No further step can change the verdict.
     Settled,
     OutOfSteps,
 }
 
-/// How many issuers Go considers on its way up a path. The order in which it was given them decides within these bounds.
-#[derive(Clone, Copy, Default)]
-struct Tries {
-    least: usize,
-    most: usize,
-}
-
 impl<'a> Search<'a> {
     /// Tries each issuer of the path's last certificate, and tells whether one of them led to a root.
-    fn extend(&mut self, below: Tries) -> ControlFlow<Stop, bool> {
+    /// `tries` is how many issuers Go considers on its way here, in the luckiest order.
+    fn extend(&mut self, mut tries: usize) -> ControlFlow<Stop, bool> {
         let child = self.path[self.path.len() - 1];
         self.allow_for(child.issuer());
-        let (mut passed_over, mut is_dead_end) = (0, true);
+        let (mut is_dead_end, had_sound_path) = (true, self.sound.is_some());
         let mut anchored_by: Option<&Certificate> = None;
         for (is_root, hint) in [true, false].into_iter().flat_map(|is_root| Hint::ALL.map(|hint| (is_root, hint))) {
-            let candidates = self.candidates(child, is_root, hint);
-            let tries =
-                Tries { least: below.least + passed_over + 1, most: below.most + passed_over + candidates.len() };
-            passed_over += candidates.len();
-            for issuer in candidates {
+            let group = self.candidates(child, is_root, hint);
+            // Go takes a group in the order that it was given. So the steps of a whole group count as its worst case,
+            // even those after a sound path.
+            for &issuer in &group {
                 self.spend(1)?;
                 // One key made the signature. Once it is known, the rest of a fleet's namesakes need no check.
                 let is_other_key = anchored_by.is_some_and(|signer| signer.public_key() != issuer.public_key());
-                if is_other_key || !self.may_follow(child, issuer, is_root) {
-                    continue;
-                }
-                is_dead_end = false;
-                self.path.push(issuer);
-                let reached_root =
-                    if is_root { self.reach_root(tries).map_continue(|()| true) } else { self.climb(tries) };
-                self.path.pop();
-                if reached_root? {
-                    anchored_by = Some(issuer);
+                if !is_other_key && self.may_follow(child, issuer, is_root) {
+                    is_dead_end = false;
+                    if self.follow(issuer, is_root, tries + 1)? {
+                        anchored_by = Some(issuer);
+                    }
                 }
             }
+            if self.sound.is_some() && !had_sound_path {
+                break;
+            }
+            tries += group.len();
         }
         if is_dead_end && self.round == Round::AnyIssuer {
             let fault = dead_end::explain(&self.path, &self.trust.roots, self.untrusted);
@@ -112,12 +112,17 @@ impl<'a> Search<'a> {
         ControlFlow::Continue(anchored_by.is_some())
     }
 
-    /// Goes on above an intermediate, unless the path is already longer than Go could follow.
-    fn climb(&mut self, tries: Tries) -> ControlFlow<Stop, bool> {
-        if self.path.len() <= GO_TRIES {
-            return self.extend(tries);
-        }
-        self.end_short(0, Fault::TooManyIssuers).map_continue(|()| false)
+    fn follow(&mut self, issuer: &'a Certificate, is_root: bool, tries: usize) -> ControlFlow<Stop, bool> {
+        self.path.push(issuer);
+        let reached_root = if is_root {
+            self.end_at_root(tries).map_continue(|()| true)
+        } else if self.path.len() > GO_TRIES {
+            self.end_short(0, Fault::TooManyIssuers).map_continue(|()| false)
+        } else {
+            self.extend(tries)
+        };
+        self.path.pop();
+        reached_root
     }
 
     fn candidates(&self, child: &Certificate, is_root: bool, hint: Hint) -> Vec<&'a Certificate> {
@@ -135,7 +140,9 @@ impl<'a> Search<'a> {
         if rules::closes_loop(&self.path, issuer) {
             return false;
         }
-        let is_sound = || rules::own_faults(issuer, self.path.len(), is_root, self.options).is_empty();
+        // Go comes upon these faults only further up, and has spent its tries by then.
+        let is_found_later = |fault: &Fault| matches!(fault, Fault::Usage(_) | Fault::BrokenHash(_));
+        let is_sound = || rules::own_faults(issuer, self.path.len(), is_root, self.options).iter().all(is_found_later);
         match self.round {
             Round::SoundIssuers => is_sound() && self.trust.is_signed_by(child, issuer),
             // A signature that nothing can check is a fault of its own, and the path goes on by name.
@@ -145,19 +152,22 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn reach_root(&mut self, tries: Tries) -> ControlFlow<Stop> {
+    fn end_at_root(&mut self, tries: usize) -> ControlFlow<Stop> {
+        if self.sound.is_some() {
+            return ControlFlow::Continue(());
+        }
         let mut verdict = rules::judge(&self.path, true, self.options);
-        if tries.least > GO_TRIES {
-            verdict.faults.push((0, Fault::TooManyIssuers));
-        } else if verdict.failures() == 0 && tries.most.max(self.steps_taken) > GO_TRIES {
-            verdict.faults.push((0, Fault::DependsOnOrder));
+        verdict.faults.extend((tries > GO_TRIES).then_some((0, Fault::TooManyIssuers)));
+        if verdict.failures() == 0 {
+            self.sound = Some(verdict);
+            ControlFlow::Continue(())
+        } else if verdict.failures() == rules::judge(&self.path[..1], false, self.options).failures() {
+            // Only the leaf is at fault, as it would be on any path.
+            self.closest = Some(verdict);
+            ControlFlow::Break(Stop::Settled)
+        } else {
+            self.consider(verdict)
         }
-        let failures = verdict.failures();
-        if failures == 0 || failures == rules::judge(&self.path[..1], false, self.options).failures() {
-            self.best = Some(verdict);
-            return ControlFlow::Break(Stop::Settled);
-        }
-        self.consider(verdict)
     }
 
     fn end_short(&mut self, depth: usize, fault: Fault) -> ControlFlow<Stop> {
@@ -169,8 +179,8 @@ impl<'a> Search<'a> {
     /// Keeps a failed path if it is the closest so far.
     fn consider(&mut self, verdict: Verdict) -> ControlFlow<Stop> {
         let bytes: usize = verdict.path.iter().map(|certificate| certificate.der().len()).sum();
-        if self.best.as_ref().is_none_or(|best| distance(&verdict) < distance(best)) {
-            self.best = Some(verdict);
+        if self.closest.as_ref().is_none_or(|closest| distance(&verdict) < distance(closest)) {
+            self.closest = Some(verdict);
         }
         self.spend(bytes / BYTES_PER_STEP)
     }
@@ -185,7 +195,9 @@ impl<'a> Search<'a> {
     /// A remembered signature costs as much as a new one, or the verdict would depend on the leaves before this one.
     fn spend(&mut self, steps: usize) -> ControlFlow<Stop> {
         self.steps_taken += steps;
-        if self.steps_taken > self.steps_allowed {
+        if self.sound.is_some() && self.steps_taken > GO_TRIES {
+            ControlFlow::Break(Stop::Settled)
+        } else if self.steps_taken > self.steps_allowed {
             ControlFlow::Break(Stop::OutOfSteps)
         } else {
             ControlFlow::Continue(())

@@ -1,6 +1,6 @@
 //! Real Go makes thousands of chains and judges them, and our verdict must be the same.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::Value;
@@ -21,9 +21,13 @@ fn every_verdict_is_gos_in_any_order() {
 
         let mut leaves: Vec<&str> = refusals.keys().map(String::as_str).collect();
         let ours = findings(&sandbox, purpose, &leaves);
+        let undecided: Vec<&String> = ours.keys().filter(|leaf| has_no_verdict(&ours[*leaf])).collect();
+        let missed = undecided.iter().filter(|leaf| refusals[**leaf].is_empty()).count();
+        assert!(missed < CHAINS_PER_PURPOSE / 100, "{missed} that Go accepts get no verdict");
+        assert!(undecided.len() < CHAINS_PER_PURPOSE / 20, "{} get no verdict", undecided.len());
         let differences: Vec<String> = refusals
             .iter()
-            .filter(|(leaf, refusal)| !agrees(refusal, &ours[*leaf]))
+            .filter(|(leaf, refusal)| !agrees(refusal, &ours[*leaf]) && !has_no_verdict(&ours[*leaf]))
             .map(|(leaf, refusal)| format!("{leaf}: Go says {refusal:?}, and we {}", Value::from(ours[leaf].clone())))
             .collect();
         assert!(differences.is_empty(), "seed {seed}, {} differ:\n{}", differences.len(), differences.join("\n"));
@@ -62,19 +66,25 @@ fn findings(sandbox: &Sandbox, purpose: &str, leaves: &[&str]) -> BTreeMap<Strin
     by_leaf
 }
 
-/// A flipped bit can leave a leaf with a key of no known kind, or with an encoding that x509-parser cannot split.
-/// Those two get no verdict, and so no pass.
 fn agrees(go_refusal: &str, findings: &[Value]) -> bool {
-    let severities: BTreeSet<&str> = findings.iter().map(|finding| finding["severity"].as_str().unwrap()).collect();
-    let is_beyond_us = findings.iter().any(|finding| {
-        let text = finding.to_string();
-        text.contains("a key that is not RSA") || finding["code"] == "unreadable" && !go_refusal.is_empty()
-    });
-    if severities.contains("error") {
-        !go_refusal.is_empty()
+    let is_failed = findings.iter().any(|finding| finding["severity"] == "error");
+    if go_refusal.is_empty() {
+        findings.iter().all(|finding| finding["severity"] == "warning")
+    } else if go_refusal.contains("signature check attempts limit") {
+        is_failed || mentions(findings, "depending on the order")
     } else {
-        is_beyond_us || go_refusal.is_empty() && severities.iter().all(|severity| *severity == "warning")
+        is_failed
     }
+}
+
+/// A flipped bit can leave a leaf whose fields cannot be told apart, or whose key is of no known kind.
+fn has_no_verdict(findings: &[Value]) -> bool {
+    findings.iter().all(|finding| finding["severity"] == "unchecked")
+        && (mentions(findings, "encoding is damaged") || mentions(findings, "a key that is not RSA"))
+}
+
+fn mentions(findings: &[Value], text: &str) -> bool {
+    findings.iter().any(|finding| finding.to_string().contains(text))
 }
 
 /// Orders by a hash, which is the same in every run.
