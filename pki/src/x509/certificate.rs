@@ -189,6 +189,10 @@ impl Certificate {
         self.subject() == self.issuer()
     }
 
+    pub(super) fn signed(&self) -> &Signed {
+        &self.0.signed
+    }
+
     pub(super) fn serial(&self) -> &[u8] {
         &self.0.serial
     }

@@ -1,9 +1,12 @@
 //! Signature algorithms, and checking a signature. ring does it where it can, and OpenSSL the rest.
 
 use openssl::hash::MessageDigest;
-use openssl::pkey::PKey;
-use openssl::rsa::Padding;
+use openssl::md::Md;
+use openssl::pkey::{PKey, Public};
+use openssl::pkey_ctx::PkeyCtx;
+use openssl::rsa::{Padding, Rsa};
 use openssl::sign::{RsaPssSaltlen, Verifier};
+use ring::digest;
 use ring::signature::{self as schemes, UnparsedPublicKey, VerificationAlgorithm};
 use x509_parser::signature_algorithm::RsaSsaPssParams;
 use x509_parser::x509::AlgorithmIdentifier;
@@ -168,5 +171,31 @@ impl Signed {
 
     pub(super) fn is_by(&self, key: &PublicKey) -> bool {
         key.verifies(self.algorithm, &self.message, &self.signature)
+    }
+}
+
+/// An RSA key for checking many signatures. OpenSSL prepares its modulus once, where ring does so for every check.
+/// Both take exactly the one signature that PKCS#1 v1.5 allows.
+#[derive(Clone, Debug)]
+pub(super) struct PreparedRsaKey(PKey<Public>);
+
+impl PreparedRsaKey {
+    pub(super) fn new(key: &PublicKey) -> Option<Self> {
+        let KeyKind::Rsa(_) = key.kind else { return None };
+        // This skips OpenSSL's search for a decoder.
+        Rsa::public_key_from_der_pkcs1(&key.bits).and_then(PKey::from_rsa).ok().map(Self)
+    }
+
+    /// Whether it made the signature. `None` if this shortcut cannot tell.
+    pub(super) fn made(&self, signed: &Signed, hash: Hash) -> Option<bool> {
+        let (for_ring, for_openssl) = match hash {
+            Hash::Sha256 => (&digest::SHA256, Md::sha256()),
+            Hash::Sha384 => (&digest::SHA384, Md::sha384()),
+            Hash::Sha512 => (&digest::SHA512, Md::sha512()),
+            Hash::Md5 | Hash::Sha1 => return None,
+        };
+        let mut context = PkeyCtx::new(&self.0).ok()?;
+        context.verify_init().and_then(|()| context.set_signature_md(for_openssl)).ok()?;
+        context.verify(digest::digest(for_ring, &signed.message).as_ref(), &signed.signature).ok()
     }
 }

@@ -10,11 +10,9 @@ mod policy;
 mod pool;
 mod rules;
 mod search;
+mod signatures;
 #[cfg(test)]
 mod tests;
-
-use std::collections::HashSet;
-use std::sync::{PoisonError, RwLock};
 
 use jiff::Timestamp;
 
@@ -23,6 +21,7 @@ pub use ends::{as_tree, chain_ends};
 pub use fault::Fault;
 pub(crate) use fault::Verdict;
 pub(crate) use pool::Pool;
+use signatures::Signatures;
 
 use super::{Certificate, Purpose, RevocationList};
 
@@ -30,8 +29,7 @@ use super::{Certificate, Purpose, RevocationList};
 #[derive(Debug)]
 pub struct Trust {
     roots: Pool,
-    /// Each CA whose signature was found good, with its signer.
-    good_signatures: RwLock<HashSet<(Certificate, Certificate)>>,
+    signatures: Signatures,
 }
 
 /// What a certificate is checked for.
@@ -46,7 +44,7 @@ pub(crate) struct VerifyOptions<'a> {
 impl Trust {
     /// Trusts exactly these certificates.
     pub fn new(roots: &[Certificate]) -> Self {
-        Self { roots: Pool::new(roots), good_signatures: RwLock::default() }
+        Self { roots: Pool::new(roots), signatures: Signatures::default() }
     }
 
     pub(crate) fn roots(&self) -> impl Iterator<Item = &Certificate> {
@@ -59,21 +57,5 @@ impl Trust {
             Some(root) => rules::judge(&[root], true, options),
             None => search::best_path(self, leaf, untrusted, options),
         }
-    }
-
-    /// Whether `issuer` signed `child`. Many leaves share one CA, so a CA's signature is checked once.
-    fn is_signed_by(&self, child: &Certificate, issuer: &Certificate) -> bool {
-        if !child.is_ca() {
-            return child.is_issued_by(issuer);
-        }
-        let link = (child.clone(), issuer.clone());
-        if self.good_signatures.read().unwrap_or_else(PoisonError::into_inner).contains(&link) {
-            return true;
-        }
-        let is_good = child.is_issued_by(issuer);
-        if is_good {
-            self.good_signatures.write().unwrap_or_else(PoisonError::into_inner).insert(link);
-        }
-        is_good
     }
 }

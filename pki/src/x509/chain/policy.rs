@@ -14,6 +14,10 @@ type Level<'a> = BTreeMap<&'a [u8], Vec<&'a [u8]>>;
 /// Whether the policies of a path allow it. `issued` starts at the leaf and leaves out the root.
 pub(super) fn holds(issued: &[&Certificate]) -> bool {
     let Some((leaf, cas)) = issued.split_first() else { return true };
+    let can_fail = |policies: &Policies| policies.require_explicit.is_some() || !policies.mappings.is_empty();
+    if !issued.iter().any(|certificate| can_fail(&certificate.extensions().policies)) {
+        return true;
+    }
     // How many more certificates may come before each rule applies.
     let (mut until_explicit, mut until_no_mapping, mut until_no_any) = (usize::MAX, usize::MAX, usize::MAX);
     // `None` from the first certificate that lists no policy.

@@ -144,10 +144,10 @@ impl<'a> Search<'a> {
         let is_found_later = |fault: &Fault| matches!(fault, Fault::Usage(_) | Fault::BrokenHash(_));
         let is_sound = || rules::own_faults(issuer, self.path.len(), is_root, self.options).iter().all(is_found_later);
         match self.round {
-            Round::SoundIssuers => is_sound() && self.trust.is_signed_by(child, issuer),
+            Round::SoundIssuers => is_sound() && self.trust.signatures.is_signed_by(child, issuer),
             // A signature that nothing can check is a fault of its own, and the path goes on by name.
             Round::AnyIssuer => {
-                child.signature_algorithm() == Algorithm::Other || self.trust.is_signed_by(child, issuer)
+                child.signature_algorithm() == Algorithm::Other || self.trust.signatures.is_signed_by(child, issuer)
             }
         }
     }
