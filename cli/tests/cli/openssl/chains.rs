@@ -227,3 +227,12 @@ fn a_leaf_whose_key_go_cannot_parse_is_refused() {
         sandbox.expect("--root root.crt odd.crt", 1, &["refused-by-go"]);
     }
 }
+
+#[test]
+fn a_key_that_gos_tls_cannot_use_is_no_pass() {
+    let sandbox = three_levels();
+    Make { key: "ed448", ..make("odd", "root", CA) }.sign(&sandbox);
+    make("below", "odd", SERVER).sign(&sandbox);
+    sandbox.expect("--root root.crt odd.crt", 2, &["unsupported"]);
+    sandbox.expect("--root odd.crt below.crt", 1, &["refused-by-go"]);
+}
