@@ -79,6 +79,9 @@ impl Run for Renew {
             new_key: self.new_key,
         };
         let plan = Plan::renew(cluster.definition().clone(), &renewal, self.keys.settings(global.issue_time()))?;
+        if self.output.as_ref().is_none_or(|output| input::is_cluster_in(target, output)) {
+            before.refuse_inline_keys(&plan)?;
+        }
         let (cluster, mut warnings) = cluster.after(self.mode.carry_out(&plan)?);
         let mut receipt = if self.mode.dry_run {
             Receipt { warnings, ..Receipt::of_steps(plan.steps()) }

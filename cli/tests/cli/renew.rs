@@ -1,5 +1,7 @@
 //! `renew` and `rotate-ca`.
 
+mod references;
+
 use serde_json::{Value, json};
 
 use crate::support::Sandbox;

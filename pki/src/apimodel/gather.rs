@@ -11,7 +11,7 @@ use crate::definition::{Flaw, NameSet, Profile, Scope, State, Value};
 use crate::formats::is_placeholder;
 use crate::plan::{Plan, Settings};
 use crate::x509::Authority;
-use crate::{Error, Result, Secret};
+use crate::{Cause, Error, Remedy, Result, Secret};
 
 const APIMODEL: &str = "the apimodel";
 const ENCRYPTION_KEY: &str = "encryption key";
@@ -163,6 +163,23 @@ impl Cluster {
             }
         }
         refuse_faults(findings).map(drop)
+    }
+}
+
+impl ApiModel {
+    /// Refuses to let `plan` add a private key to this apimodel if it keeps its keys in a vault. Such a file is shared
+    /// and committed.
+    pub fn refuse_inline_keys(&self, plan: &Plan) -> Result<()> {
+        let stored = self.profile()?;
+        let (inline, in_vault): (Vec<&Value>, Vec<&Value>) =
+            stored.values().filter(|value| value.part().is_key()).partition(|key| key.reference.is_none());
+        // With only its CA in a vault, it is a secret file already.
+        let is_secret =
+            inline.iter().any(|key| key.pem().is_some()) && in_vault.iter().all(|key| key.part().entry.is_ca());
+        match plan.key_added_to(&stored).filter(|_| stored.has_references() && !is_secret) {
+            Some(key) => Err(Cause::KeyAmongReferences { field: key.to_string() }.hint(Remedy::WriteElsewhereAndPush)),
+            None => Ok(()),
+        }
     }
 }
 

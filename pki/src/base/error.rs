@@ -70,6 +70,8 @@ pub enum Cause {
     PathLengthZero,
     #[error("etcd admits any client certificate under the cluster's CA, so this one would open it, past RBAC")]
     WouldOpenEtcd,
+    #[error("that would write a private key, {field}, into an apimodel whose keys are in Key Vault")]
+    KeyAmongReferences { field: String },
 }
 
 impl Error {

@@ -31,6 +31,8 @@ pub enum Remedy {
     /// Turn the references into a folder of values, and use that.
     Fetch,
     FetchOneSecret,
+    /// Repeat the run with a folder for its result, and push that.
+    WriteElsewhereAndPush,
     ExportTrust,
     UpdateParameters,
     /// Repeat the run, and let it replace what is in the way.

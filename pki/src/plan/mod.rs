@@ -16,7 +16,7 @@ pub use rotate::{Rotation, STAGES};
 
 use crate::Period;
 use crate::check::{Checker, Code, Finding, Refusal, refuse_faults};
-use crate::definition::{Definition, Entry, EntryPart};
+use crate::definition::{Definition, Entry, EntryPart, Profile};
 use crate::x509::KeyType;
 
 /// How new certificates and keys are made.
@@ -130,6 +130,12 @@ impl Plan {
     /// Whether any entry changes.
     pub fn changes_anything(&self) -> bool {
         self.steps.iter().any(|step| step.action != Action::Keep)
+    }
+
+    /// A key of the result that `stored` lacks: a new one, or one that was found elsewhere.
+    pub(crate) fn key_added_to(&self, stored: &Profile) -> Option<EntryPart> {
+        let was_found = |key| stored.get(key).is_none() && self.definition.profile.get(key).is_some();
+        self.steps.iter().find(|step| step.makes_key() || was_found(step.entry.key())).map(|step| step.entry.key())
     }
 
     /// The same plan with keys that are quick to make, for a dry run that checks the result and drops it.
