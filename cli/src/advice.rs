@@ -23,6 +23,7 @@ pub(crate) fn remedy(step: &Remedy, target: Option<&str>) -> String {
             format!("run `pki renew {cluster} --only ca --all`, which extends the CA under the same name and key")
         }
         Remedy::RenewFrontProxy => "run `pki rollout CLUSTER --ssh DEST --front-proxy`".to_owned(),
+        Remedy::Rollout => format!("run `pki rollout {cluster} --ssh DEST`"),
         Remedy::AddName(name) => {
             format!("run `pki renew {cluster} --san {}`", shlex::try_quote(name).unwrap_or_default())
         }

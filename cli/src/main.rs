@@ -8,6 +8,7 @@ mod input;
 mod mask;
 mod new_ca;
 mod report;
+mod running;
 mod ssh;
 mod stages;
 mod status;

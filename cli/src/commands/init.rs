@@ -13,6 +13,8 @@ use crate::args::{CaArgs, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
 use crate::new_ca::OWN_CA;
 use crate::report::{Context, Receipt};
+use crate::running;
+use crate::ssh::SshArgs;
 use crate::store::{self, Destination, files, tree};
 use crate::{advice, input, terminal};
 
@@ -46,12 +48,17 @@ pub(crate) struct Init {
     /// Recover from copies of nodes' /etc/kubernetes/certs, or from azuredeploy.parameters.json
     #[arg(long, value_name = "PATH", num_args = 1..)]
     from: Vec<PathBuf>,
+    /// Recover from the running masters, with --ssh
+    #[arg(long, requires = "ssh")]
+    from_nodes: bool,
     #[command(flatten)]
     keys: KeyArgs,
     #[command(flatten)]
     ca: CaArgs,
     #[command(flatten)]
     mode: Mode,
+    #[command(flatten)]
+    ssh: SshArgs,
     #[command(flatten)]
     azure: AzureArgs,
 }
@@ -62,7 +69,7 @@ impl Run for Init {
         let mut given =
             self.input().map(|path| files::parse(&input::apimodel_path(path), ApiModel::parse)).transpose()?;
         let directory = self.directory(given.clone())?;
-        let sources = self.sources()?;
+        let mut sources = self.sources()?;
         let mut beside = None;
         let in_place = self.input().filter(|target| input::is_cluster_in(target, &directory));
         if let Some(target) = in_place {
@@ -82,6 +89,11 @@ impl Run for Init {
                 .map_err(|error| error.within(files::name(&directory)))?
                 .unwrap_or_else(ApiModel::starter),
         };
+        match (self.from_nodes, self.ssh.is_given()) {
+            (true, _) => sources.extend(running::masters_secrets(self.shaped(model.clone())?, &self.ssh)?),
+            (false, true) => return Err(Error::new("--ssh goes with --from-nodes").into()),
+            (false, false) => {}
+        }
         let now = global.issue_time();
         let beside = beside.or_else(|| in_place.map(|_| existing.clone())).unwrap_or_default();
         let gathered =

@@ -17,6 +17,8 @@ use crate::azure::AzureArgs;
 use crate::input;
 use crate::input::Passwords;
 use crate::report::{Checked, JSON_VERSION, TargetKind, date};
+use crate::running;
+use crate::ssh::SshArgs;
 use crate::status::Status;
 use crate::store::files;
 use crate::terminal::Page;
@@ -40,10 +42,13 @@ pub(crate) struct Inspect {
     #[command(flatten)]
     passwords: Passwords,
     #[command(flatten)]
+    ssh: SshArgs,
+    #[command(flatten)]
     azure: AzureArgs,
 }
 
-const FRONT_PROXY: &str = "The front-proxy certificates are made on the masters and are not in an apimodel: inspect a copy of /etc/kubernetes/certs.";
+const FRONT_PROXY: &str =
+    "The front-proxy certificates are made on the masters and are not in an apimodel: add --ssh to see them.";
 
 /// One target. A cluster's certificates are in `checked`, and all others in `chains`.
 struct Seen {
@@ -57,6 +62,8 @@ impl Run for Inspect {
         let targets: Vec<&PathBuf> = self.targets.iter().chain(&self.api_model).collect();
         let wanted = Wanted { cluster_files: false, other_certificates: true };
         let mut seen = walk::each(&targets, &self.passwords, wanted, |name, loaded| self.look(name, loaded, global));
+        let nodes = running::nodes(&targets, None, &self.ssh, &self.azure, global)?;
+        seen.extend(nodes.into_iter().map(|checked| Seen { checked, chains: Vec::new() }));
         if seen.iter().all(|seen| {
             seen.chains.is_empty()
                 && seen.checked.report.certificates.is_empty()
@@ -182,8 +189,10 @@ fn to_text(seen: &[Seen], expiries: &[(&Checked, &Summary)], at: Timestamp) -> P
             ]
         };
         page.table(&["expires", "days", "cluster", "certificate", "key"], expiries.iter().map(row));
-        page.line("");
-        page.line(FRONT_PROXY);
+        if expiries.iter().all(|(checked, _)| checked.node().is_none()) {
+            page.line("");
+            page.line(FRONT_PROXY);
+        }
     }
     page
 }

@@ -16,6 +16,8 @@ use crate::args::Global;
 use crate::azure::AzureArgs;
 use crate::input::{self, Passwords};
 use crate::report::{Checked, TargetKind, Verification};
+use crate::running;
+use crate::ssh::SshArgs;
 use crate::store::{self, Snapshot, files};
 use crate::walk::{self, Loaded, Wanted};
 
@@ -23,6 +25,7 @@ use crate::walk::{self, Loaded, Wanted};
 #[command(after_help = "\
 Examples:
   pki verify _pki/mycluster --expires-within 90d
+  pki verify _pki/mycluster --ssh azureuser@mycluster.westus2.cloudapp.azure.com
   pki verify --root hub-root.pem https://management.local.azurestack.external
   pki verify cluster.json --endpoints --cloud-root hub-root.pem")]
 pub(crate) struct Verify {
@@ -62,6 +65,8 @@ pub(crate) struct Verify {
     #[command(flatten)]
     passwords: Passwords,
     #[command(flatten)]
+    ssh: SshArgs,
+    #[command(flatten)]
     azure: AzureArgs,
 }
 
@@ -99,6 +104,7 @@ impl Run for Verify {
                 Err(skipped) => all.skipped.push(skipped),
             }
         }
+        all.checked.extend(running::nodes(&targets, Some(&checker), &self.ssh, &self.azure, global)?);
         for target in targets.into_iter().filter(|target| target.is_dir()) {
             let name = files::name(target);
             if !all.checked.iter().any(|checked| Path::new(&checked.name).starts_with(&name)) {

@@ -34,6 +34,7 @@ pub(crate) struct Context {
 /// A finding with the path or URL that it is about.
 pub(crate) struct Located<'a> {
     pub(crate) file: String,
+    pub(crate) node: Option<&'a str>,
     pub(crate) finding: &'a Finding,
     /// The cluster to name in its advice, as a word of a shell command.
     pub(crate) target: Option<String>,
@@ -48,7 +49,7 @@ impl Context {
                 self.input.as_deref().map(|input| files::name(&input::apimodel_path(input))).unwrap_or_default()
             }
         };
-        Located { file, finding, target: self.target() }
+        Located { file, node: None, finding, target: self.target() }
     }
 
     pub(crate) fn target(&self) -> Option<String> {
@@ -66,10 +67,14 @@ impl Located<'_> {
     pub(crate) fn write(&self, page: &mut Page) {
         let Finding { problem, severity, field, remedy, .. } = self.finding;
         let style = if *severity == Severity::Error { terminal::BAD } else { terminal::DOUBTFUL };
-        let place: Vec<&str> = [self.file.as_str(), field.as_deref().unwrap_or_default()]
-            .into_iter()
-            .filter(|part| !part.is_empty())
-            .collect();
+        let place: Vec<&str> = [
+            self.node.filter(|node| *node != self.file).unwrap_or_default(),
+            self.file.as_str(),
+            field.as_deref().unwrap_or_default(),
+        ]
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect();
         page.labelled(style, format_args!("{}[{}]", severity.as_str(), problem.code().as_str()), place.join(": "));
         page.line(format_args!("  {}", problem.message()));
         page.line(format_args!("  expected: {}", problem.expected()));
@@ -81,6 +86,7 @@ impl Located<'_> {
         let Finding { problem, severity, field, remedy, .. } = self.finding;
         json!({
             "code": problem.code().as_str(), "severity": severity.as_str(), "file": self.file, "field": field,
+        "node": self.node,
             "message": problem.message(), "expected": problem.expected(), "found": problem.found(), "next": advice::remedy(remedy, self.target.as_deref()),
         })
     }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use aks_pki::apimodel::folder;
 use aks_pki::check::{Report, Severity, Summary};
+use aks_pki::nodes::Stage;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -23,6 +24,11 @@ pub(crate) struct Checked {
 pub(crate) enum TargetKind {
     ClusterFolder,
     Apimodel,
+    /// A running node, with the stage of a rotation that it has reached.
+    Node {
+        is_master: bool,
+        stage: Option<Stage>,
+    },
     Other,
 }
 
@@ -34,14 +40,20 @@ impl Checked {
     /// The file that a finding or certificate is in. In a folder, that is the apimodel unless another is named.
     pub(crate) fn file(&self, within: Option<&str>) -> String {
         match within.or((self.kind == TargetKind::ClusterFolder).then_some(folder::APIMODEL)) {
+            Some(within) if self.node().is_some() => within.to_owned(),
             Some(within) => Path::new(&self.name).join(within).to_string_lossy().into_owned(),
             None => self.name.clone(),
         }
     }
 
+    pub(crate) fn node(&self) -> Option<&str> {
+        matches!(self.kind, TargetKind::Node { .. }).then_some(&self.name)
+    }
+
     pub(crate) fn certificate_json(&self, summary: &Summary) -> Value {
         json!({
-            "file": self.file(None), "field": summary.field, "subject": summary.subject, "key": summary.key.to_string(),
+            "file": self.file(None), "field": summary.field,
+        "node": self.node(), "subject": summary.subject, "key": summary.key.to_string(),
             "notAfter": summary.not_after.to_string(), "sha256": summary.fingerprint,
         })
     }
@@ -50,7 +62,9 @@ impl Checked {
         self.report.findings.iter().map(|finding| Located {
             file: self.file(finding.file.as_deref()),
             finding,
-            target: (self.kind != TargetKind::Other).then(|| terminal::shell_word(Path::new(&self.name))),
+            node: self.node(),
+            target: matches!(self.kind, TargetKind::ClusterFolder | TargetKind::Apimodel)
+                .then(|| terminal::shell_word(Path::new(&self.name))),
         })
     }
 }
@@ -77,6 +91,14 @@ impl Verification {
             .flat_map(|checked| checked.report.certificates.iter().map(move |summary| (checked, summary)))
     }
 
+    /// Each running node's name, whether it is a master, and its stage.
+    fn nodes(&self) -> impl Iterator<Item = (&str, bool, Option<Stage>)> {
+        self.checked.iter().filter_map(|checked| match checked.kind {
+            TargetKind::Node { is_master, stage } => Some((checked.name.as_str(), is_master, stage)),
+            _ => None,
+        })
+    }
+
     fn tally(&self) -> [(Severity, usize); 3] {
         let all = || self.checked.iter().flat_map(|checked| &checked.report.findings);
         [Severity::Error, Severity::Unchecked, Severity::Warning]
@@ -92,6 +114,11 @@ impl Verification {
             }
         }
         self.skipped.iter().filter(|_| verbose).for_each(|name| page.labelled(terminal::DOUBTFUL, "skipped", name));
+        let stages: Vec<Vec<String>> =
+            self.nodes().filter_map(|(name, _, stage)| Some(vec![name.to_owned(), stage?.to_string()])).collect();
+        if !stages.is_empty() {
+            page.table(&["node", "stage"], stages);
+        }
         let distinct: BTreeSet<&str> = self.certificates().map(|(_, summary)| summary.fingerprint.as_str()).collect();
         let mut parts =
             vec![format!("{} in {}", count(distinct.len(), "certificate"), count(self.checked.len(), "target"))];
@@ -122,6 +149,8 @@ impl Verification {
         report["findings"] = self.findings().map(|located| located.to_json()).collect();
         report["certificates"] =
             self.certificates().map(|(checked, summary)| checked.certificate_json(summary)).collect();
+        let node = |(name, is_master, stage): (&str, bool, Option<Stage>)| json!({"name": name, "role": if is_master { "master" } else { "agent" }, "stage": stage.map(|stage| stage.to_string())});
+        report["nodes"] = self.nodes().map(node).collect();
         report["skipped"] = Value::from(self.skipped.as_slice());
         Page::json(&report)
     }
@@ -134,8 +163,9 @@ impl Verification {
             .map(|(checked, summary)| {
                 let [file, field, subject] =
                     [&checked.file(None), summary.field.as_deref().unwrap_or_default(), &summary.subject].map(label);
+                let node = checked.node().map(|node| format!(r#"node="{}","#, label(node))).unwrap_or_default();
                 format!(
-                    r#"{{file="{file}",field="{field}",subject="{subject}",sha256="{}"}} {}"#,
+                    r#"{{{node}file="{file}",field="{field}",subject="{subject}",sha256="{}"}} {}"#,
                     summary.fingerprint,
                     summary.not_after.as_second()
                 )

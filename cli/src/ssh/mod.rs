@@ -49,9 +49,20 @@ type Slot = OnceLock<Result<Mutex<Connection>, Unreached>>;
 
 impl SshArgs {
     /// Whether `--ssh` was given.
-    #[expect(dead_code, reason = "for the commands that report on nodes")]
     pub(crate) fn is_given(&self) -> bool {
         self.ssh.is_some()
+    }
+
+    /// These flags again, for a command that the user is to run.
+    pub(crate) fn as_words(&self) -> String {
+        let paths = [("ssh-config", &self.ssh_config), ("identity", &self.identity)];
+        let paths = paths.into_iter().filter_map(|(flag, path)| Some((flag, path.as_deref()?)));
+        let hosts = self.ssh.iter().map(|host| ("ssh", host)).chain(self.nodes.iter().map(|node| ("node", node)));
+        let flags = hosts.map(|(flag, host)| (flag, std::path::Path::new(host))).chain(paths);
+        flags
+            .map(|(flag, value)| format!("--{flag} {}", crate::terminal::shell_word(value)))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// Logs in to the master or jump box.
@@ -68,7 +79,6 @@ impl SshArgs {
 
 impl Ssh {
     /// What every node holds and serves. `also` is [`SshArgs::nodes`].
-    #[expect(dead_code, reason = "for the commands that report on nodes")]
     pub(crate) fn survey(&self, also: &[String]) -> Result<Survey> {
         self.with_access(|access| Survey::take(&self.site, also, access))
     }

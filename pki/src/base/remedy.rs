@@ -21,6 +21,8 @@ pub enum Remedy {
     /// Extend the CA, and renew everything under it.
     RenewCa,
     RenewFrontProxy,
+    /// Bring the nodes to the profile.
+    Rollout,
     /// Add this name to the API server's certificate.
     AddName(String),
     RotateCa,

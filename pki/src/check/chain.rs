@@ -75,7 +75,13 @@ impl Checker {
         let mut findings = Vec::new();
         for entry in profile.entries().into_iter().filter(|entry| entry.is_ca() && !entry.row().is_made_on_nodes) {
             let (Some(trust), Some(ca)) = (&self.roots, profile.certificate(entry)) else { continue };
-            let verdict = trust.verify(ca, &[&self.intermediates], self.options(&[]));
+            let mut verdict = trust.verify(ca, &[&self.intermediates], self.options(&[]));
+            // What a renewed CA signed is trusted under its earlier certificate too.
+            if let Some((_, Fault::ReissuedRoot(root))) =
+                verdict.faults.iter().find(|(_, fault)| matches!(fault, Fault::ReissuedRoot(_)))
+            {
+                verdict = trust.verify(root, &[], self.options(&[]));
+            }
             for finding in self.path_findings(&verdict, trust) {
                 findings.push(
                     match finding.code() {
@@ -100,6 +106,15 @@ impl Checker {
                 .extend(self.criteria.names.iter().filter_map(missing).map(|finding| finding.at(entry.certificate())));
         }
         findings
+    }
+
+    /// Whether a certificate is outside its dates, or soon will be.
+    pub(crate) fn dates(&self, certificate: &Certificate) -> Option<Finding> {
+        let fault = (self.at > certificate.not_after()).then_some(Fault::Expired);
+        let fault = fault.or((self.at < certificate.not_before()).then_some(Fault::NotYetValid));
+        fault
+            .map(|fault| fault_finding(std::slice::from_ref(certificate), 0, &fault))
+            .or_else(|| self.expiring(certificate))
     }
 
     pub(super) fn expiring(&self, certificate: &Certificate) -> Option<Finding> {

@@ -58,6 +58,16 @@ codes! {
     FileExposed "file-exposed" Warning, "mode 0600", "run `chmod 600` on it";
     WriteInterrupted "write-interrupted" Unchecked, "a finished write", "run the interrupted command again";
     Conflict "conflict" Error, "the same in both", "remove the one that is wrong, or write to another folder";
+    StaleFile "stale-file" Error, "what the profile holds", Remedy::Rollout;
+    ForeignFile "foreign-file" Error, "what the profile holds", Remedy::manual("check that this is the right cluster's node").or(Remedy::Rollout);
+    WrongPermissions "wrong-permissions" Error, "the usual owner and mode", Remedy::Rollout;
+    MastersDisagree "masters-disagree" Error, "the same on every master", Remedy::Rollout;
+    StaleProcess "stale-process" Error, "the certificate in its file", Remedy::Rollout;
+    NotServing "not-serving" Error, "a TLS handshake", "start it";
+    KubeletLockedOut "kubelet-locked-out" Error, "a kubelet that the API server accepts", Remedy::Rollout.or("if that changes nothing, read the kubelet's log");
+    ClockSkew "clock-skew" Error, "the same time, within 30 seconds", "correct the clock of the node, or of this machine";
+    RolloutUnfinished "rollout-unfinished" Error, "a finished rollout", Remedy::Rollout;
+    NodeUnreachable "node-unreachable" Unchecked, "an answer from every node", "check the way to the node";
     MasterAddress "master-address" Warning, "the address that `aks-engine generate` computes", "leave it for a running cluster; for a new one, remove the field and renew the certificates";
     QuotedValue "quoted-value" Warning, "a value without quotes", "remove the quotes";
 

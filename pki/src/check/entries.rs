@@ -9,7 +9,7 @@ use crate::definition::{Definition, Entry, Leaf, Process, Profile, RequiredName}
 use crate::x509::{Certificate, Fault, KeyKind, Name, Pool, Trust};
 
 impl Checker {
-    pub(super) fn entries(&self, definition: &Definition, entries: impl Iterator<Item = Entry>) -> Vec<Finding> {
+    pub(crate) fn entries(&self, definition: &Definition, entries: impl Iterator<Item = Entry>) -> Vec<Finding> {
         let profile = &definition.profile;
         let cas = profile.entries().into_iter().filter(|entry| entry.is_ca() && profile.certificate(*entry).is_some());
         let trusts: BTreeMap<Entry, Trust> = cas.map(|ca| (ca, Trust::new(profile.chain(ca)))).collect();

@@ -1,12 +1,12 @@
 //! Everything that a check can find, with its evidence. Each row also gives its code and its words.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::Code;
 use super::wording::{self, quoted};
 use crate::Error;
 use crate::azure::VaultFault;
-use crate::definition::{Entry, EntryPart};
+use crate::definition::{Entry, EntryPart, Process};
 use crate::formats::reference::{Reference, SecretId};
 use crate::text::list;
 use crate::x509::{Certificate, Fault, KeyKind, Name, Subject};
@@ -116,6 +116,29 @@ problems! {
         found: list(certificate.names()), expected: wanted;
     OnHost { host: Name, problem: Box<Problem> } => problem.code(),
         message: format!("{host}: {}", problem.message()), found: problem.found(), expected: problem.expected();
+
+    // A running node.
+    StaleFile { found: &'static str } => StaleFile, message: "the node's file is not the profile's", found: found;
+    ForeignFile { found: &'static str } => ForeignFile, message: "the file does not belong on this cluster's node", found: found;
+    WrongPermissions { found: String, wanted: String } => WrongPermissions,
+        message: "the file's owner or mode exposes it, or keeps its reader out", found: found, expected: wanted;
+    MastersDisagree { other: String } => MastersDisagree,
+        message: format!("the file differs from the one on {other}"), found: "another certificate, or none";
+    StaleProcess { process: Process, port: u16, served: Certificate } => StaleProcess,
+        message: format!("{process} still serves another certificate on port {port} than its file holds"),
+        found: format!("{}, valid until {}", quoted(served), served.not_after());
+    NotServing { process: Process, port: u16 } => NotServing,
+        message: format!("{process} serves no certificate on port {port}"), found: "no TLS handshake";
+    KubeletLockedOut { found: &'static str } => KubeletLockedOut, message: "the kubelet is cut off from the API", found: found;
+    ClockSkew { offset: SignedDuration } => ClockSkew, message: "the node's clock differs from this machine's",
+        found: format!("{:#} {}", offset.abs(), if offset.is_negative() { "behind" } else { "ahead" });
+    OtherStage { reached: String, wanted: String } => RolloutUnfinished,
+        message: "the node is at another stage of the rotation", found: reached, expected: wanted;
+    ChangeInterrupted => RolloutUnfinished,
+        message: "a rollout stopped in the middle of its change to this node", found: "an unfinished change";
+    NodeUnreachable { reason: String } => NodeUnreachable, message: "the node could not be read", found: reason;
+    AgentsUnknown { reason: String } => NodeUnreachable,
+        message: "the API did not list the agents, so some may not have been read", found: reason;
 
     // A cluster's folder.
     FileDiffers { found: String } => FileMismatch, message: "the file disagrees with the apimodel", found: found;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{Access, Host, Request, Site, Unreached, in_parallel};
-use crate::apimodel::{TABLE, administrator};
-use crate::definition::{Entry, Table};
+use crate::apimodel::{Source, TABLE, administrator, folder};
+use crate::definition::{Entry, Profile, Table, Value};
 use crate::text::from_base64;
-use crate::{Secret, SecretBytes};
+use crate::{Error, Result, Secret, SecretBytes};
 
 /// All that one master has of its cluster's profile.
 #[derive(Debug, Default)]
@@ -15,6 +15,19 @@ pub struct MasterSecrets {
     pub files: BTreeMap<String, SecretBytes>,
     /// The key under which etcd holds Secrets, as `etcdEncryptionKey` takes it.
     pub etcd_encryption_key: Option<Secret>,
+}
+
+impl MasterSecrets {
+    /// As a source to recover a profile from. `name` is for messages.
+    pub fn into_source(self, name: &str) -> Result<Source> {
+        let value =
+            |(file, bytes): (&String, &SecretBytes)| Some(Value::from_file(folder::part_in(file)?, bytes.expose()));
+        let profile: Profile = self.files.iter().filter_map(value).collect();
+        if !profile.has_leaves() {
+            return Err(Error::new("it has no certificates in /etc/kubernetes/certs").within(name));
+        }
+        Ok(Source::new(name, profile, self.etcd_encryption_key))
+    }
 }
 
 /// Asks each master, in the order of [`Site::masters`].

@@ -52,6 +52,6 @@ impl Stage {
 
 impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.folder().unwrap_or("no stage"))
+        f.write_str(self.folder().unwrap_or("not started"))
     }
 }

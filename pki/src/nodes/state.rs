@@ -25,7 +25,7 @@ const KUBECONFIG_CA: &str = "certificate-authority-data";
 const KUBECONFIG_USER: &str = "client-certificate-data";
 
 /// What a node reported. None of it is secret, and all of it is the node's own word.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct NodeState {
     /// Its host name, in lower case.
     pub name: String,
@@ -81,7 +81,7 @@ pub struct Ownership {
 }
 
 /// What an API server says to a kubelet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Acceptance {
     /// It knows who the kubelet is.
     Accepted,
@@ -90,6 +90,7 @@ pub enum Acceptance {
     /// There is no answer, or the node does not trust the server's certificate.
     NoAnswer,
     /// Windows is not asked. Its Lease tells.
+    #[default]
     NotAsked,
 }
 

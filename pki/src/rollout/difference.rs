@@ -27,7 +27,7 @@ impl Run<'_> {
         {
             let is_embedded_wrong =
                 node.host.os == Os::Windows && part.entry == ca() && state.kubeconfig_roots != profile.chain(ca());
-            if !holds(state, profile, part) || is_embedded_wrong {
+            if !state.holds(profile, part) || is_embedded_wrong {
                 restarts.extend(self.restarts_for(machine, part));
             } else if !part.is_on(machine) || has_right_owner(state, part) {
                 continue;
@@ -45,12 +45,12 @@ impl Run<'_> {
         if state.has_plain_kubeconfig && !state.kubeconfig.as_ref().is_some_and(is_current) {
             change.kubeconfig = Some(kubeconfig_values(profile)?);
         }
-        let extends_ca = !holds(state, profile, ca().certificate());
+        let extends_ca = !state.holds(profile, ca().certificate());
         change.kubelet = self.kubelet_certificate(node, step.stage, extends_ca)?;
         restarts.extend(change.kubelet.as_ref().map(|_| Process::Kubelet));
 
         // What serves an old certificate is restarted. What is down is too, if the node is changed anyway.
-        for (process, served, held) in served_and_held(node) {
+        for (_, process, served, held) in served_and_held(node.host.machine, &node.state) {
             if served.is_empty() && !change.is_empty() {
                 restarts.extend([process, Process::Kubelet]);
             } else if !served.is_empty() && served != held {
@@ -127,28 +127,24 @@ pub(super) fn kubeconfig_values(profile: &Profile) -> Result<File> {
     Ok(File::secret("kubeconfig-values", Secret::new(lines.concat())))
 }
 
-fn holds(state: &NodeState, profile: &Profile, part: EntryPart) -> bool {
-    if part.is_key() {
-        return state.has_key_of(profile, part.entry);
-    }
-    state.file(part).is_some_and(|file| !file.has_private_key && file.certificates == profile.chain(part.entry))
-}
-
 pub(super) fn has_right_owner(state: &NodeState, part: EntryPart) -> bool {
     let owner = part.distribution().owner;
     let is_right = |own: &Ownership| own.user == owner && own.group == owner && own.mode == part.mode();
     state.file(part).and_then(|file| file.ownership.as_ref()).is_none_or(is_right)
 }
 
-/// For each port that was asked: its process, what it serves, and what is in that process's file.
-pub(super) fn served_and_held(node: &Node) -> impl Iterator<Item = (Process, &[Certificate], &[Certificate])> {
-    PORTS.into_iter().filter_map(|(port, process, name)| {
-        let index = if let Machine::Master(index) = node.host.machine { index } else { 0 };
+/// For each port that was asked: the port, its process, what it serves, and what is in that process's file.
+pub(super) fn served_and_held(
+    machine: Machine,
+    state: &NodeState,
+) -> impl Iterator<Item = (u16, Process, &[Certificate], &[Certificate])> {
+    PORTS.into_iter().filter_map(move |(port, process, name)| {
+        let index = if let Machine::Master(index) = machine { index } else { 0 };
         let entry = crate::apimodel::TABLE.entry(name).map(|entry| entry.on_master(index));
         let file = entry.map_or_else(|| format!("{name}.crt"), |entry| entry.certificate().file_name());
-        let served = node.state.served.get(&port)?.as_slice();
+        let served = state.served.get(&port)?.as_slice();
         // A kubelet without that file serves a certificate that it made itself.
-        Some((process, served, node.state.files.get(&file).map_or(served, |file| &file.certificates)))
+        Some((port, process, served, state.files.get(&file).map_or(served, |file| &file.certificates)))
     })
 }
 

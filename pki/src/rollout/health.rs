@@ -104,7 +104,8 @@ impl Run<'_> {
         };
         master.unfinished().is_some()
             || !self.own_entries(master).all(is_sound)
-            || served_and_held(master).any(|(_, served, held)| !served.is_empty() && served != held)
+            || served_and_held(master.host.machine, &master.state)
+                .any(|(_, _, served, held)| !served.is_empty() && served != held)
             || self.fleet.masters().any(|other| self.target.is_at_once && other.state.chain(ca()) != state.chain(ca()))
     }
 

@@ -4,6 +4,7 @@
 //! until [`Rollout::carry_out`]. No state is kept here: each step is worked out from what the nodes hold, so the run
 //! after a killed one goes on where that one stopped.
 
+mod audit;
 mod by_hand;
 mod difference;
 mod fleet;
@@ -16,6 +17,7 @@ mod pass;
 mod rollback;
 mod target;
 
+pub use audit::{NodeReport, audit, inventory};
 pub use by_hand::NodeExport;
 pub(crate) use by_hand::export_node;
 pub use outcome::{Event, Notice, PlannedNode, PlannedStep, Preview, Stopped};

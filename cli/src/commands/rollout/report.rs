@@ -144,8 +144,8 @@ pub(super) fn progress() -> impl Fn(Event) + Sync {
     }
 }
 
-fn restarts(node: &PlannedNode) -> Vec<&'static str> {
-    node.restarts.iter().map(|process| wording::process(*process)).collect()
+fn restarts(node: &PlannedNode) -> Vec<String> {
+    node.restarts.iter().map(|process| process.to_string()).collect()
 }
 
 fn joined(words: &[impl std::borrow::Borrow<str>]) -> String {

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use aks_pki::definition::Process;
 use aks_pki::nodes::{Host, Problem, Unreached};
 use aks_pki::rollout::{Notice, Stopped};
 use aks_pki::text::list;
@@ -13,18 +12,6 @@ use crate::status::Status;
 use crate::terminal::shell_word;
 
 const RERUN: &str = "run the same command again, which goes on from where this one stopped";
-
-pub(super) fn process(process: Process) -> &'static str {
-    match process {
-        Process::Etcd => "etcd",
-        Process::Kubelet => "kubelet",
-        Process::ApiServer => "kube-apiserver",
-        Process::ControllerManager => "kube-controller-manager",
-        Process::Scheduler => "kube-scheduler",
-        Process::HostPods => "kube-proxy",
-        Process::Kubectl => "kubectl",
-    }
-}
 
 pub(super) fn notice(notice: &Notice, target: &Path) -> String {
     let stage = |name: &str| shell_word(&stages::sibling(target, name));
