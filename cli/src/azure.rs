@@ -9,8 +9,9 @@ use aks_pki::apimodel::ApiModel;
 use aks_pki::apimodel::{Cluster, OtherSecrets};
 use aks_pki::azure::Failure;
 use aks_pki::azure::net::Network;
-use aks_pki::azure::{Access, Application, CloudChoice, Credential, Observer, Proof, Vaults};
+use aks_pki::azure::{Access, Application, CloudChoice, Credential, Observer, Proof, VaultKey, Vaults};
 use aks_pki::definition::Scope;
+use aks_pki::formats::reference::KeyId;
 use aks_pki::x509::{Bundle, Certificate};
 use aks_pki::{Error, Period, Result, Secret, text};
 use clap::{Args, ValueEnum};
@@ -115,6 +116,14 @@ impl AzureArgs {
 
     pub(crate) fn source<'a>(&'a self, global: &'a Global) -> impl Fn(&ApiModel) -> Connection + 'a {
         |model| self.connect(|| model.cloud(), global)
+    }
+
+    /// The key at `url`, ready to sign. Nothing is signed yet.
+    #[allow(dead_code)]
+    pub(crate) fn vault_key(&self, url: &str, global: &Global) -> Result<VaultKey> {
+        let id: KeyId = url.parse()?;
+        let vaults = self.connect(|| CloudChoice::of_key(&id), global);
+        VaultKey::open(vaults.map_err(|failure| Error::from(failure).within(&id))?, &id, Timestamp::now())
     }
 
     /// Signs in to the cloud that `--cloud` names, or else to `fallback`.

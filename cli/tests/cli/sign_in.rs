@@ -1,5 +1,7 @@
 //! Credentials, and where they may go.
 
+mod openssl;
+
 use serde_json::json;
 
 use crate::support::cloud::{Cloud, PORTAL};

@@ -11,7 +11,7 @@ use crate::azure::Failure;
 use crate::azure::net::{Endpoint, Network, Runtime};
 use crate::azure::region::{self, Sovereignty};
 use crate::formats::document::{Field, Node, parse_json};
-use crate::formats::reference::SecretId;
+use crate::formats::reference::{KeyId, SecretId};
 use crate::x509::Certificate;
 use crate::{Error, Input, Remedy, Result, text};
 
@@ -93,6 +93,11 @@ impl CloudChoice {
             Error::new(format!("{wanted} is not the vault suffix of one of Microsoft's clouds"))
                 .hint(Input::Cloud(None))
         })
+    }
+
+    /// The one of Microsoft's clouds in which a key lies.
+    pub fn of_key(key: &KeyId) -> Result<Self> {
+        Self::of_secret(key.place())
     }
 
     pub(crate) fn of_region(region: &str) -> Result<Self> {
@@ -181,7 +186,8 @@ impl Cloud {
         Self::custom(&format!("vault.{hub}"), sign_in, &format!("https://vault.{domain}"))
     }
 
-    pub(super) fn secret_url(&self, secret: &SecretId, api_version: &str) -> Result<Url> {
+    /// The URL of `path` in the vault of `secret`.
+    pub(super) fn url(&self, secret: &SecretId, path: &str, api_version: &str) -> Result<Url> {
         if let Some(suffix) = secret.suffix.as_ref().filter(|suffix| **suffix != self.vault_suffix) {
             return Err(Error::new(format!(
                 "its URL lies under {suffix}, not under this cloud's {}",
@@ -189,8 +195,7 @@ impl Cloud {
             ))
             .hint(Remedy::manual("no token was sent there; correct the URL").or(Input::Cloud(None))));
         }
-        let version = secret.version.as_ref().map(|version| format!("/{version}")).unwrap_or_default();
-        let url = format!("https://{}.{}/secrets/{}{version}", secret.vault, self.vault_suffix, secret.name);
+        let url = format!("https://{}.{}{path}", secret.vault, self.vault_suffix);
         Url::parse_with_params(&url, [("api-version", api_version)])
             .map_err(|_| Error::new("the vault's URL is not valid"))
     }

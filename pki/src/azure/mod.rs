@@ -2,9 +2,13 @@
 
 mod cloud;
 mod failure;
+mod key;
 pub mod net;
+mod refusal;
 pub(crate) mod region;
 mod sign_in;
+#[cfg(all(test, unix))]
+mod tests;
 mod transport;
 mod vault;
 
@@ -12,6 +16,7 @@ pub use cloud::CloudChoice;
 pub(crate) use cloud::{portal_domain, sign_in_endpoint};
 pub(crate) use failure::Pending;
 pub use failure::{Failure, VaultFault};
+pub use key::VaultKey;
 pub use sign_in::{Application, Credential, Proof};
 pub use vault::{Access, Observer, Vaults};
 pub(crate) use vault::{Stored, VALUE_CHARACTERS};

@@ -1,7 +1,7 @@
 //! The HTTP layer under the Azure SDK: what is retried, how much is read, and how long it may all take.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use azure_core::error::ErrorKind;
 use azure_core::http::{
@@ -25,10 +25,17 @@ pub(super) struct Transport {
     network: Network,
     roots: Vec<Certificate>,
     now: Timestamp,
-    deadline: Instant,
+    clock: Mutex<Clock>,
     observer: Option<Arc<dyn Observer>>,
     /// The last passing fault on each host, to explain a timeout.
     setbacks: Mutex<HashMap<String, String>>,
+}
+
+/// The time limit runs only while we wait for Azure, and not while the caller makes keys or asks for a password.
+#[derive(Debug)]
+struct Clock {
+    deadline: Instant,
+    stopped_at: Option<Instant>,
 }
 
 impl Transport {
@@ -45,10 +52,26 @@ impl Transport {
             network: network.clone(),
             roots: roots.to_vec(),
             now,
-            deadline: Instant::now() + network.timeout,
+            clock: Mutex::new(Clock { deadline: Instant::now() + network.timeout, stopped_at: None }),
             observer,
             setbacks: Mutex::default(),
         }))
+    }
+
+    /// Does `work` with the clock running.
+    pub(super) async fn timed<T>(&self, work: impl Future<Output = T>) -> T {
+        {
+            let mut clock = self.clock();
+            let pause = clock.stopped_at.take().map(|moment| moment.elapsed());
+            clock.deadline += pause.unwrap_or_default();
+        }
+        let outcome = work.await;
+        self.clock().stopped_at = Some(Instant::now());
+        outcome
+    }
+
+    fn clock(&self) -> MutexGuard<'_, Clock> {
+        self.clock.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Retries go on until the deadline, which [`Self::in_time`] enforces.
@@ -77,7 +100,8 @@ impl Transport {
         host: &str,
         work: impl Future<Output = azure_core::Result<T>>,
     ) -> Result<T, Failure> {
-        match tokio::time::timeout_at(self.deadline, work).await {
+        let deadline = self.clock().deadline;
+        match tokio::time::timeout_at(deadline, work).await {
             Ok(result) => result.map_err(|error| explain(&error)),
             Err(_) => {
                 let setback = self.setbacks.lock().unwrap_or_else(PoisonError::into_inner).get(host).cloned();

@@ -1,4 +1,4 @@
-//! References to Key Vault secrets.
+//! References to Key Vault secrets and keys.
 
 use std::fmt;
 use std::str::FromStr;
@@ -26,6 +26,10 @@ pub struct SecretId {
     pub(crate) name: String,
     pub(crate) version: Option<String>,
 }
+
+/// A key as a vault knows it. Keys are named by the same rules as secrets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KeyId(SecretId);
 
 /// A secret as ARM knows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,22 +78,45 @@ impl SecretId {
         Ok(Self {
             vault: checked_name(vault, "vault name", 3, 24)?,
             suffix: None,
-            name: checked_name(name, "secret name", 1, 127)?,
-            version: version.map(|version| checked_name(version, "secret version", 1, 127)).transpose()?,
+            name: checked_name(name, "secret or key name", 1, 127)?,
+            version: version.map(|version| checked_name(version, "version", 1, 127)).transpose()?,
         })
     }
 
     pub(crate) fn from_url(text: &str) -> Result<Self> {
-        let wrong = || Error::new("expected a secret's URL, https://VAULT.SUFFIX/secrets/NAME[/VERSION]");
+        Self::from_url_of("secret", text)
+    }
+
+    fn from_url_of(noun: &str, text: &str) -> Result<Self> {
+        let wrong = || Error::new(format!("expected a {noun}'s URL, https://VAULT.SUFFIX/{noun}s/NAME[/VERSION]"));
+        let collection = format!("{noun}s");
         let url = url::Url::parse(text.trim()).map_err(|_| wrong())?;
         let (vault, suffix) = url.authority().split_once('.').filter(|_| url.scheme() == "https").ok_or_else(wrong)?;
         let id = match url.path().trim_end_matches('/').split('/').collect::<Vec<_>>()[..] {
             _ if !url.username().is_empty() || url.password().is_some() => Err(wrong()),
-            ["", "secrets", name] => Self::new(vault, name, None),
-            ["", "secrets", name, version] => Self::new(vault, name, Some(version)),
+            ["", first, name] if first == collection => Self::new(vault, name, None),
+            ["", first, name, version] if first == collection => Self::new(vault, name, Some(version)),
             _ => Err(wrong()),
         };
         Ok(Self { suffix: Some(suffix.to_owned()), ..id? })
+    }
+
+    /// Its path in the vault.
+    pub(crate) fn path(&self) -> String {
+        self.path_in("secrets")
+    }
+
+    fn path_in(&self, collection: &str) -> String {
+        let version = self.version.as_ref().map(|version| format!("/{version}")).unwrap_or_default();
+        format!("/{collection}/{}{version}", self.name)
+    }
+
+    fn describe(&self, noun: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{noun} {}", self.name)?;
+        if let Some(version) = &self.version {
+            write!(f, " (version {version})")?;
+        }
+        write!(f, " in vault {}", self.vault)
     }
 
     /// Whether `text` is meant as a secret's URL or resource ID rather than a file.
@@ -110,11 +137,46 @@ impl FromStr for SecretId {
 
 impl fmt::Display for SecretId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "secret {}", self.name)?;
-        if let Some(version) = &self.version {
-            write!(f, " (version {version})")?;
-        }
-        write!(f, " in vault {}", self.vault)
+        self.describe("secret", f)
+    }
+}
+
+impl KeyId {
+    /// Whether `text` is meant as a key in a vault rather than a file. Parsing then says what is wrong with it.
+    pub fn is_meant(text: &str) -> bool {
+        SecretId::is_meant(text)
+    }
+
+    /// Its vault, name and version.
+    pub(crate) fn place(&self) -> &SecretId {
+        &self.0
+    }
+
+    /// Its path in the vault.
+    pub(crate) fn path(&self) -> String {
+        self.0.path_in("keys")
+    }
+
+    /// This key at the version of `other`, if that has one.
+    pub(crate) fn at_version_of(&self, other: &Self) -> Option<Self> {
+        Some(Self(SecretId { version: Some(other.0.version.clone()?), ..self.0.clone() }))
+    }
+}
+
+/// Reads a key's URL.
+impl FromStr for KeyId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let hint = "`az keyvault key show --vault-name V --name NAME --query key.kid` prints it; \
+                    a certificate's key has the certificate's name";
+        SecretId::from_url_of("key", text).map(Self).map_err(|error| error.hint(hint))
+    }
+}
+
+impl fmt::Display for KeyId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.describe("key", f)
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use serde_json::{Value, json};
 
-use super::stand_in::{CLIENT_SECRET, Reply, StandIn};
+use super::stand_in::{CLIENT_SECRET, Key, Reply, StandIn};
 use super::{Run, Sandbox};
 
 pub(crate) const PORTAL: &str = "https://portal.local.hub.test/";
@@ -73,6 +73,14 @@ impl Cloud {
             .or_default()
             .push((value.to_owned(), attributes));
         format!("{}/secrets/{name}", vault_id(vault))
+    }
+
+    /// Imports a PEM file as a new version of a key, and gives the unpinned URL. It needs the `openssl` command.
+    /// The vault keeps a copy of its own, outside the sandbox. `requests("/sign")` counts the signatures.
+    pub(crate) fn import_key(&self, vault: &str, name: &str, file: &str) -> String {
+        let key = Key::import(&self.path(file));
+        self.server.state().keys.entry((vault.to_owned(), name.to_lowercase())).or_default().push(key);
+        format!("https://{vault}.vault.local.hub.test/keys/{name}")
     }
 
     pub(crate) fn fail(&self, requests_with: &str, reply: Reply, times: usize) {

@@ -2,6 +2,10 @@
 //!
 //! It acts as an HTTPS proxy and answers every tunnel itself, so the hosts under `.test` need no name lookup.
 
+// Other crates include this file by its path, which moves the place where its modules are looked for.
+#[path = "stand_in/keys.rs"]
+mod keys;
+
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -12,6 +16,8 @@ use std::time::Duration;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
+
+pub(crate) use keys::Key;
 
 pub(crate) const CLIENT_SECRET: &str = "planted~client secret&=";
 pub(crate) const ACCESS_TOKEN: &str = "planted-access-token";
@@ -55,6 +61,8 @@ impl Reply {
 pub(crate) struct State {
     /// By vault and name in lower case: each version's value and attributes.
     pub(crate) secrets: HashMap<(String, String), Vec<(String, Value)>>,
+    /// Likewise each key's versions.
+    pub(crate) keys: HashMap<(String, String), Vec<Key>>,
     /// Replies that take the place of the real one, so many times, for requests whose `METHOD host/path` has this text.
     pub(crate) faults: Vec<(String, Reply, usize)>,
     pub(crate) log: Vec<Request>,
@@ -214,9 +222,16 @@ impl State {
                 None => Reply::error(404, "NotFound"),
                 Some(_) if !bears(ACCESS_TOKEN) => Reply::error(401, "Unauthorized"),
                 Some(_) if !["7.0", "7.1"].contains(&parameter("api-version")) => Reply::error(400, "BadParameter"),
+                Some(vault) if request.path.starts_with("/keys/") => self.key(vault, &request),
                 Some(vault) => self.secret(vault, &request),
             },
         }
+    }
+
+    fn key(&mut self, vault: &str, request: &Request) -> Reply {
+        let path = request.path.trim_start_matches("/keys/");
+        let (name, rest) = path.split_once('/').unwrap_or((path, ""));
+        keys::answer(self.keys.entry((vault.to_owned(), name.to_lowercase())).or_default(), name, rest, request)
     }
 
     fn secret(&mut self, vault: &str, request: &Request) -> Reply {

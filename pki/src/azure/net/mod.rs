@@ -150,8 +150,11 @@ impl Runtime {
         Ok(Self(Some(runtime.map_err(|error| Error::new(format!("cannot set up networking: {error}")))?)))
     }
 
-    pub(crate) fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
-        self.0.as_ref().expect("taken only on drop").block_on(work)
+    /// The work gets a thread of its own, because tokio panics on a thread that runs the caller's async code.
+    pub(crate) fn block_on<T: Send>(&self, work: impl Future<Output = T> + Send) -> T {
+        let runtime = self.0.as_ref().expect("taken only on drop");
+        let outcome = std::thread::scope(|scope| scope.spawn(|| runtime.block_on(work)).join());
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }
 
