@@ -38,6 +38,7 @@ pub(crate) fn remedy(step: &Remedy, target: Option<&str>) -> String {
         Remedy::WriteElsewhereAndPush => {
             "add `-o FOLDER`, then store the new keys with `pki push FOLDER --force --vault ID -o FILE`".to_owned()
         }
+        Remedy::ExportKubeconfig => "write a working one with `pki export kubeconfig APIMODEL -o FILE`".to_owned(),
         Remedy::ExportTrust => "`pki export trust --as value --cloud-root FILE` prints the right value".to_owned(),
         Remedy::UpdateParameters => format!("run `pki export arm-parameters {cluster} --merge FILE -o FILE` on it"),
         Remedy::Force => "pass --force, which keeps the old files or versions".to_owned(),

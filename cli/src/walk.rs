@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use aks_pki::apimodel::Cluster;
 use aks_pki::apimodel::folder;
 use aks_pki::azure::net::Endpoint;
-use aks_pki::check::{Finding, Problem};
+use aks_pki::check::{self, Finding, Problem};
 use aks_pki::definition::Definition;
-use aks_pki::formats::{CertificateSet, Unreadable};
-use aks_pki::target::{self, FolderKind, Target};
+use aks_pki::formats::CertificateSet;
+use aks_pki::target::{self, FolderKind, Sets, Target};
 use aks_pki::{Error, Result};
 use rayon::prelude::*;
 
@@ -41,15 +41,17 @@ pub(crate) enum Loaded {
     /// With the rest of its folder, if it is one. That is empty unless [`Wanted::cluster_files`] is set.
     Cluster(Box<Cluster>, Option<Result<Snapshot>>),
     Node(Definition),
-    Certificates(Vec<Result<CertificateSet, Unreadable>>),
+    Certificates(Sets),
     Skipped,
     Failed(Box<Finding>),
 }
 
-/// What is loaded of a cluster's folder, beside its apimodel.
+/// What is loaded beside a cluster's apimodel, or beside a certificate.
 #[derive(Clone, Copy)]
 pub(crate) struct Wanted {
     pub(crate) cluster_files: bool,
+    /// The key of a mounted Secret.
+    pub(crate) keys: bool,
     /// The certificates that lie there without being part of the cluster, and so have no known root.
     pub(crate) other_certificates: bool,
 }
@@ -118,6 +120,13 @@ fn expand(target: &Path) -> Vec<Item> {
     items
 }
 
+/// The certificates of a file, and apart from them the findings about what could not be read.
+pub(crate) fn split(sets: Sets) -> (Vec<CertificateSet>, Vec<Finding>) {
+    let mut unread = Vec::new();
+    let sets = sets.into_iter().filter_map(|set| set.map_err(|part| unread.push(part)).ok()).collect();
+    (sets, check::unread_parts(unread))
+}
+
 fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
@@ -137,14 +146,14 @@ impl Item {
             }),
             Kind::ClusterFolder => return self.load_cluster(wanted),
             Kind::BesideCluster if !wanted.other_certificates => {
-                match has_extension(&self.path, &["json"]).then(|| self.load_file(passwords)) {
+                match has_extension(&self.path, &["json"]).then(|| self.load_file(passwords, wanted)) {
                     None | Some(Ok(Loaded::Certificates(_))) => Ok(Loaded::Skipped),
                     Some(loaded) => loaded,
                 }
             }
             // Its key and its CA are read with it.
-            Kind::OnNode => store::read_folder(files::parent(&self.path), |_| self.load_file(passwords)),
-            _ => self.load_file(passwords),
+            Kind::OnNode => store::read_folder(files::parent(&self.path), |_| self.load_file(passwords, wanted)),
+            _ => self.load_file(passwords, wanted),
         };
         loaded.unwrap_or_else(|error| Loaded::Failed(Box::new(Finding::from(Problem::Unreadable { error }))))
     }
@@ -161,27 +170,26 @@ impl Item {
         }
     }
 
-    fn load_file(&self, passwords: &Passwords) -> Result<Loaded> {
+    fn load_file(&self, passwords: &Passwords, wanted: Wanted) -> Result<Loaded> {
         let path = &self.path;
         let must_count = matches!(self.kind, Kind::Named) || is_named_like_certificate(path);
-        let is_large = || path.metadata().is_ok_and(|metadata| metadata.len() > aks_pki::limits::FILE_BYTES);
-        let bytes = match files::read(path) {
-            Err(_) if !must_count && !has_extension(path, &["pem", "json"]) && is_large() => {
-                return Ok(Loaded::Skipped);
-            }
-            other => other?,
-        };
+        if !must_count && !has_extension(path, &["pem"]) && !files::may_hold_certificates(path)? {
+            return Ok(Loaded::Skipped);
+        }
+        let bytes = files::read(path)?;
         let sibling = |name: &str| files::read(&files::parent(path).join(name));
         let is_relevant = || target::seems_relevant(bytes.expose());
         match Target::read(bytes.expose(), &|| passwords.get(), &sibling) {
             Ok(Target::ApiModel(model)) => Ok(Loaded::Cluster(Box::new(Cluster::new(model)?), None)),
             Ok(Target::Certificates(mut sets)) => {
-                if let (Kind::OnNode, [Ok(set @ CertificateSet { field: None, .. })]) =
-                    (&self.kind, sets.as_mut_slice())
-                {
-                    target::on_node(set, &file_name(path), |name| {
-                        path.with_file_name(name).is_file().then(|| sibling(name))
-                    })?;
+                if let [Ok(set @ CertificateSet { field: None, .. })] = sets.as_mut_slice() {
+                    let beside = |name: &str| path.with_file_name(name).is_file().then(|| sibling(name));
+                    if matches!(self.kind, Kind::OnNode) {
+                        target::on_node(set, &file_name(path), beside)?;
+                    } else if wanted.keys {
+                        let unreadable = target::as_mounted(set, &file_name(path), beside);
+                        sets.extend(unreadable.map(Err));
+                    }
                 }
                 Ok(Loaded::Certificates(sets))
             }

@@ -92,7 +92,7 @@ impl Run for Verify {
         self.azure.cloud_roots()?;
         let targets: Vec<&PathBuf> = self.targets.iter().chain(&self.api_model).collect();
         let saw_cluster = AtomicBool::new(false);
-        let wanted = Wanted { cluster_files: true, other_certificates: !self.root.is_empty() };
+        let wanted = Wanted { cluster_files: true, keys: true, other_certificates: !self.root.is_empty() };
         let results = walk::each(&targets, &self.passwords, wanted, |name, loaded| {
             saw_cluster.fetch_or(matches!(loaded, Loaded::Cluster(..)), Ordering::Relaxed);
             self.check(name, loaded, &checker, global)
@@ -167,7 +167,10 @@ impl Verify {
             }
             Loaded::Node(copy) => checker.node(&copy),
             Loaded::Certificates(sets) => {
-                sets.into_iter().map(|set| set.map_or_else(Report::from, |set| checker.certificates(&set))).collect()
+                let (sets, unread) = walk::split(sets);
+                let mut report: Report = sets.into_iter().map(|set| checker.certificates(&set)).collect();
+                report.findings.extend(unread);
+                report
             }
             Loaded::Cluster(mut cluster, rest) => {
                 self.azure.resolve(&mut cluster, &Scope::All, OtherSecrets::All, global);

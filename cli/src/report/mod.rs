@@ -1,5 +1,6 @@
 //! How findings and results are laid out.
 
+mod inventory;
 mod receipt;
 mod verification;
 
@@ -9,6 +10,7 @@ use aks_pki::check::{Finding, Severity};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+pub(crate) use inventory::{Inventory, Seen};
 pub(crate) use receipt::Receipt;
 pub(crate) use verification::{Checked, TargetKind, Verification};
 
@@ -102,6 +104,31 @@ pub(crate) fn refusal(findings: &[Finding], context: &Context) {
         context.warn(findings);
     }
     terminal::note("No file was written.");
+}
+
+/// `head` with more fields, each a list. The lists of a large cluster are written item by item, and never held whole.
+fn json_with_lists(head: &Value, lists: &mut [(&str, &mut dyn Iterator<Item = Value>)]) -> Page {
+    let mut page = Page::default();
+    let write = |page: &mut Page, indent: &str, text: &str| {
+        text.lines().for_each(|line| page.line(format_args!("{indent}{line}")));
+    };
+    write(&mut page, "", &format!("{},", format!("{head:#}").trim_end_matches(['}', '\n'])));
+    let last = lists.len() - 1;
+    for (index, (name, items)) in lists.iter_mut().enumerate() {
+        let comma = if index < last { "," } else { "" };
+        let mut items = items.peekable();
+        if items.peek().is_none() {
+            page.line(format_args!("  \"{name}\": []{comma}"));
+            continue;
+        }
+        page.line(format_args!("  \"{name}\": ["));
+        while let Some(item) = items.next() {
+            write(&mut page, "    ", &format!("{item:#}{}", if items.peek().is_some() { "," } else { "" }));
+        }
+        page.line(format_args!("  ]{comma}"));
+    }
+    page.line("}");
+    page
 }
 
 pub(crate) fn date(moment: Timestamp) -> String {

@@ -9,7 +9,7 @@ use aks_pki::nodes::Stage;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{JSON_VERSION, Located, count, date};
+use super::{JSON_VERSION, Located, count, date, json_with_lists};
 use crate::status::Status;
 use crate::terminal::{self, Page, harmless};
 
@@ -145,14 +145,22 @@ impl Verification {
     }
 
     pub(crate) fn json(&self) -> Page {
-        let mut report = json!({"version": JSON_VERSION, "result": self.status().as_str(), "at": self.at.to_string()});
-        report["findings"] = self.findings().map(|located| located.to_json()).collect();
-        report["certificates"] =
-            self.certificates().map(|(checked, summary)| checked.certificate_json(summary)).collect();
-        let node = |(name, is_master, stage): (&str, bool, Option<Stage>)| json!({"name": name, "role": if is_master { "master" } else { "agent" }, "stage": stage.map(|stage| stage.to_string())});
-        report["nodes"] = self.nodes().map(node).collect();
-        report["skipped"] = Value::from(self.skipped.as_slice());
-        Page::json(&report)
+        let mut findings = self.findings().map(|located| located.to_json());
+        let mut certificates = self.certificates().map(|(checked, summary)| checked.certificate_json(summary));
+        let mut nodes = self.nodes().map(|(name, is_master, stage)| {
+            let role = if is_master { "master" } else { "agent" };
+            json!({"name": name, "role": role, "stage": stage.map(|stage| stage.to_string())})
+        });
+        let mut skipped = self.skipped.iter().map(|name| json!(name));
+        json_with_lists(
+            &json!({"version": JSON_VERSION, "result": self.status().as_str(), "at": self.at.to_string()}),
+            &mut [
+                ("findings", &mut findings),
+                ("certificates", &mut certificates),
+                ("nodes", &mut nodes),
+                ("skipped", &mut skipped),
+            ],
+        )
     }
 
     pub(crate) fn prometheus(&self) -> Page {

@@ -2,10 +2,10 @@
 //!
 //! A file is only ever replaced whole, so reading one needs no lock.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::Path;
 
-use aks_pki::{Error, Result, Secret, SecretBytes, limits};
+use aks_pki::{Error, Result, Secret, SecretBytes, limits, target};
 
 use super::{inputs, system};
 
@@ -64,16 +64,56 @@ pub(super) fn read_unprotected(path: &Path) -> Result<SecretBytes> {
             let (file, length) = system::open_to_read(path)?;
             (Box::new(file), length)
         };
-        // Room for all of it, so that growing leaves no copy behind.
-        let mut bytes = Vec::with_capacity(length.min(limits::FILE_BYTES) as usize + 1);
-        if length <= limits::FILE_BYTES {
-            source.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        if length > limits::FILE_BYTES {
+            return Ok((length, SecretBytes::default()));
         }
-        io::Result::Ok((length.max(bytes.len() as u64), Secret::new(bytes)))
+        // Room for all of it, so that growing leaves no copy behind.
+        let mut bytes = Vec::with_capacity(length as usize + 1);
+        source.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        if length == 0 {
+            // A stream's buffer grew by doubling, and wiping would touch all of it.
+            bytes.shrink_to_fit();
+        }
+        io::Result::Ok((bytes.len() as u64, Secret::new(bytes)))
     };
     match read() {
         Ok((..=limits::FILE_BYTES, bytes)) => Ok(bytes),
         Ok(_) => Err(Error::new(format!("it is past the limit of {} MiB", limits::FILE_BYTES >> 20))),
-        Err(error) => Err(Error::new(format!("cannot read it: {error}")).hint("check the path and its permissions")),
+        Err(error) => Err(cannot_read(&error)),
     }
+}
+
+/// Whether a file may hold certificates. A large one is looked at in pieces, and only as far as it takes to tell.
+pub(crate) fn may_hold_certificates(path: &Path) -> Result<bool> {
+    const LARGE: u64 = 16 << 20;
+    const PIECE: u64 = 1 << 20;
+    /// More than the longest sign of a certificate, so that none is lost between two pieces.
+    const OVERLAP: i64 = 64;
+    let search = || {
+        let (mut file, length) = system::open_to_read(path)?;
+        if length <= LARGE {
+            return Ok(true);
+        }
+        let mut is_first = true;
+        loop {
+            let mut piece = Vec::with_capacity(PIECE as usize);
+            let is_last = (&mut file).take(PIECE).read_to_end(&mut piece)? < PIECE as usize;
+            let piece = Secret::new(piece);
+            let verdict = if is_first {
+                target::relevance_by_start(piece.expose())
+            } else {
+                target::seems_relevant(piece.expose()).then_some(true)
+            };
+            if verdict.is_some() || is_last {
+                return Ok(verdict == Some(true));
+            }
+            file.seek_relative(-OVERLAP)?;
+            is_first = false;
+        }
+    };
+    search().map_err(|error| cannot_read(&error))
+}
+
+fn cannot_read(error: &io::Error) -> Error {
+    Error::new(format!("cannot read it: {error}")).hint("check the path and its permissions")
 }

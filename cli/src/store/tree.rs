@@ -31,7 +31,10 @@ pub(crate) fn entries(directory: &Path) -> Vec<Entry> {
         if has(READY) && !has(folder::APIMODEL) {
             found.push(Err((current, interrupted())));
         }
-        for (path, own_kind) in listed.into_iter().filter(|(path, _)| !is_passed_over(path)) {
+        // In a mounted Secret, each file is a link into `..data`, which is a link to a dated folder.
+        let is_mounted = has("..data");
+        let is_wanted = |path: &Path| !(is_passed_over(path) || is_mounted && starts_with(path, ".."));
+        for (path, own_kind) in listed.into_iter().filter(|(path, _)| is_wanted(path)) {
             let kind =
                 if own_kind.is_symlink() { path.metadata().map(|target| target.file_type()) } else { Ok(own_kind) };
             match kind {
@@ -54,7 +57,11 @@ fn list(directory: &Path) -> io::Result<Vec<(PathBuf, fs::FileType)>> {
 
 fn is_passed_over(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default();
-    name == BACKUP || name == ".git" || name.as_encoded_bytes().starts_with(UNFINISHED.as_bytes())
+    name == BACKUP || name == ".git" || starts_with(path, UNFINISHED)
+}
+
+fn starts_with(path: &Path, prefix: &str) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
 }
 
 /// Whether a link to a folder leads neither back up the tree nor where another link has led.

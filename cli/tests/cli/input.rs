@@ -172,3 +172,38 @@ fn a_label_that_looks_like_a_number_is_read_and_kept() {
     sandbox.expect("s.yaml --root c/ca.crt", 0, &[]);
     sandbox.pki("export secrets s.yaml -o -").ok().says(labels);
 }
+
+#[test]
+fn a_binary_file_with_a_brace_in_it_is_no_json() {
+    let sandbox = Sandbox::with_cluster();
+    let pem = sandbox.read("c/ca.crt");
+    let body: String = pem.lines().filter(|line| !line.starts_with('-')).collect();
+    let mut der = aks_pki::text::from_base64(&body).unwrap().expose().clone();
+    // Within the serial number.
+    der[17..19].copy_from_slice(b"\n{");
+    sandbox.write("a.cer", der);
+    sandbox.write("a.pem", format!("{pem}{{a note}}\n"));
+    for file in ["a.cer", "a.pem"] {
+        assert_eq!(sandbox.certificate(file)["subject"], "CN=ca");
+    }
+}
+
+#[test]
+fn a_wrong_kind_of_target_is_called_that() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.sh("pki export secrets c -o secrets.yaml; pki export arm-parameters c -o parameters.json").ok();
+    sandbox.write("a.der", [0x30, 0x82, 0x01, 0x00, 0xff]);
+    sandbox.write("model.yaml", "apiVersion: vlabs\nproperties:\n  masterProfile: {count: 1}\n");
+    for (file, kind) in [
+        ("c/ca.crt", "a certificate or key file"),
+        ("a.der", "a certificate or key file"),
+        ("secrets.yaml", "a Kubernetes Secret"),
+        ("c/kubeconfig/kubeconfig.westus2.json", "a kubeconfig"),
+        ("parameters.json", "an ARM template"),
+        ("model.yaml", "YAML"),
+    ] {
+        for command in ["init FILE", "renew FILE", "rotate-ca FILE -o r", "export kubeconfig FILE -o -"] {
+            sandbox.pki(&command.replace("FILE", file)).exits(2).says(&format!("not an apimodel: it is {kind}"));
+        }
+    }
+}

@@ -19,6 +19,7 @@ mod python_sdk;
 mod redact;
 mod released;
 mod renew;
+mod secrets;
 mod sign_in;
 mod support;
 mod verify;

@@ -28,7 +28,8 @@ pub struct Overrides {
 impl ApiModel {
     /// Reads an apimodel's JSON.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        Self::from_document(document::parse_json(text::view(bytes)?.expose())?)
+        let read = || Self::from_document(document::parse_json(text::view(bytes)?.expose())?);
+        read().map_err(|error| crate::formats::content::wrong_kind(bytes).unwrap_or(error))
     }
 
     pub(crate) fn from_document(document: Node) -> Result<Self> {

@@ -35,6 +35,7 @@ pub enum Remedy {
     FetchOneSecret,
     /// Repeat the run with a folder for its result, and push that.
     WriteElsewhereAndPush,
+    ExportKubeconfig,
     ExportTrust,
     UpdateParameters,
     /// Repeat the run, and let it replace what is in the way.

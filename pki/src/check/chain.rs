@@ -6,8 +6,8 @@ use rayon::prelude::*;
 
 use super::{Checker, Code, Finding, Problem, Report, Severity, Summary, without_repeats};
 use crate::definition::{Entry, NameSet, Profile};
-use crate::formats::{CertificateSet, Issuers, Order, Unreadable};
-use crate::x509::{Certificate, Fault, KeyKind, Name, Pool, Purpose, Trust, Verdict, VerifyOptions};
+use crate::formats::{CertificateSet, Issuers, Order};
+use crate::x509::{Certificate, Fault, KeyKind, Name, Pool, Purpose, Trust, Verdict, VerifyOptions, links_up};
 use crate::{Input, Remedy};
 
 const FEWER_CAS: &str = "give Go programs only the CAs that this chain needs";
@@ -16,12 +16,33 @@ impl Checker {
     /// Checks the certificates of a file, a kubeconfig entry or a Secret.
     pub fn certificates(&self, set: &CertificateSet) -> Report {
         let own = match (&set.issuers, &self.roots) {
-            (Issuers::OnlyRoots(roots), _) | (Issuers::DefaultRoots(roots), None) => Some(Trust::new(roots)),
+            (Issuers::OnlyRoots(roots), _) | (Issuers::DefaultRoots(roots) | Issuers::ServerRoots(roots), None) => {
+                Some(Trust::new(roots))
+            }
             _ => None,
         };
         let trust = own.as_ref().or(self.roots.as_ref()).unwrap_or_else(|| self.system());
         let purposes: Vec<Purpose> = set.purposes.iter().copied().chain(self.criteria.purpose).collect();
-        self.certificates_under(set, trust, &purposes, &self.criteria.names)
+        let mut report = self.certificates_under(set, trust, &purposes, &self.criteria.names);
+        let is_untrusted = |finding: &Finding| {
+            matches!(finding.code(), Code::WrongRoot | Code::MissingIntermediate | Code::IssuerKeyDiffers)
+        };
+        if matches!(set.issuers, Issuers::ServerRoots(_)) && own.is_some() && report.findings.iter().any(is_untrusted) {
+            report = self.client_of_other_ca(set, &purposes);
+        }
+        report.findings.extend(receptor_findings(set).map(|finding| Finding { field: set.field.clone(), ..finding }));
+        report
+    }
+
+    /// An API server may take clients from another CA than its own, as on k3s. Only it can tell.
+    fn client_of_other_ca(&self, set: &CertificateSet, purposes: &[Purpose]) -> Report {
+        let client = &set.certificates[0];
+        let top = links_up(client, &set.certificates).pop().unwrap_or_else(|| client.clone());
+        let root = set.certificates.iter().find(|root| top.is_issued_by(root)).cloned().unwrap_or(top);
+        let mut report = self.certificates_under(set, &Trust::new(&[root]), purposes, &self.criteria.names);
+        let finding = Finding::from(Problem::ClientOfOtherCa { certificate: client.clone() });
+        report.findings.push(Finding { field: set.field.clone(), ..finding });
+        report
     }
 
     pub(super) fn certificates_under(
@@ -127,10 +148,11 @@ impl Checker {
     }
 }
 
-impl From<Unreadable> for Finding {
-    fn from(Unreadable { field, error }: Unreadable) -> Self {
-        Self::from(Problem::Unreadable { error }).in_field(field)
-    }
+/// receptor's own signer reads no other kind of key.
+fn receptor_findings(set: &CertificateSet) -> Option<Finding> {
+    let kind = set.certificates.first().filter(|_| set.signs_for_receptor)?.public_key().kind();
+    let remedy = Remedy::manual("use an RSA CA, and issue the execution nodes' certificates again").or(Remedy::IssueCa);
+    (!matches!(kind, KeyKind::Rsa(_))).then(|| Finding::from(Problem::ReceptorCaNotRsa { kind }).remedy(remedy))
 }
 
 pub(super) fn api_server(profile: &Profile) -> Option<(Entry, &Certificate)> {
@@ -182,7 +204,7 @@ fn unmatched_key(set: &CertificateSet) -> Option<Finding> {
     set.keys.first()?;
     let candidates = &set.certificates[..if set.order == Order::LeafFirst { 1 } else { set.certificates.len() }];
     let certified: HashSet<Vec<u8>> = candidates.iter().map(|candidate| candidate.public_key().identifier()).collect();
-    let stray = set.keys.iter().map(|key| key.public_key()).find(|key| !certified.contains(&key.identifier()))?;
+    let stray = set.keys.iter().find(|key| !certified.contains(&key.identifier()))?;
     let subject = candidates[0].subject().clone();
     let finding = Finding::from(Problem::KeyOfOtherCertificate { subject, kind: stray.kind(), owner: None });
     let is_misplaced = set.certificates.iter().any(|certificate| certificate.public_key() == stray);

@@ -77,6 +77,7 @@ codes! {
     MissingIntermediate "missing-intermediate" Error, "a path to a trusted root", Remedy::manual("serve or append the intermediate").or(Input::Intermediate).or(Input::Root);
     WrongRoot "wrong-root" Error, "a path to a trusted root", Input::Root;
     IssuerKeyDiffers "issuer-key-differs" Error, "a signature by that issuer's key", "get the CA certificate that really signed it: a CA that is made again keeps its name and gets a new key";
+    ClientCaDiffers "client-ca-differs" Warning, "a client certificate under the server's CA", "if the cluster's CA has changed, get a new kubeconfig; otherwise check it with the clients' CA as a root";
     IssuerNameEncoding "issuer-name-encoding" Error, "an issuer name that equals the CA's subject byte for byte", "reissue it with a tool that copies the CA's subject as it is";
     WrongName "wrong-name" Error, "the name among its alternative names", "connect by a name that it lists, or reissue it with this one";
     NameOnlyInCn "name-only-in-cn" Error, "the name among its alternative names", "reissue it with the name as a subject alternative name";
@@ -109,5 +110,6 @@ codes! {
     ReferenceAsText "reference-as-text" Warning, "the value itself", Remedy::Fetch;
     Unreachable "unreachable" Unchecked, "a TLS handshake", "check the address";
     Unreadable "unreadable" Unchecked, "a file that can be read", "correct the file";
+    PassedOver "passed-over" Warning, "certificates that can be checked where they are", Remedy::manual("save each certificate to a file and check that").or(Input::Password);
     NothingToCheck "nothing-to-check" Unchecked, "an apimodel, certificate, kubeconfig or Secret", "check the path";
 }

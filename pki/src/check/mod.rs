@@ -8,6 +8,7 @@ mod finding;
 mod node;
 mod problem;
 mod profile;
+mod unread;
 mod vault;
 mod wording;
 
@@ -18,7 +19,9 @@ use jiff::Timestamp;
 pub use code::Code;
 pub(crate) use finding::without_repeats;
 pub use finding::{Finding, Refusal, Report, Severity, Summary, refuse_faults};
+pub use node::inventory_of_files;
 pub use problem::Problem;
+pub use unread::unread_parts;
 pub use vault::{VaultFailure, vault_findings};
 pub(crate) use vault::{unread, wrong_forms};
 

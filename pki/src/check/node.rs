@@ -1,6 +1,6 @@
 //! Checking a copy of a node's certificate folder, as far as that can be done without its cluster's definition.
 
-use super::{Checker, Finding, Problem, Report, Summary, profile, without_repeats};
+use super::{Checker, Finding, Problem, Report, Summary, inventory, profile, without_repeats};
 use crate::definition::{Definition, Entry, EntryPart, Holders, Profile};
 
 impl Checker {
@@ -15,10 +15,21 @@ impl Checker {
             let problem = Problem::NothingToCheck { wanted: "API server's certificate", found: "none here".to_owned() };
             findings.push(Finding::from(problem).remedy("give a master's files, or name one certificate's file"));
         }
+        Report::of_files(without_repeats(findings), files)
+    }
+}
+
+/// As [`inventory`], for a profile that was read from files.
+pub fn inventory_of_files(files: &Profile) -> Report {
+    Report::of_files(inventory(files).findings, files)
+}
+
+impl Report {
+    fn of_files(findings: Vec<Finding>, files: &Profile) -> Self {
         let summary =
             |entry: Entry| Some(Summary::new(Some(entry.certificate().file_name()), files.certificate(entry)?));
-        Report {
-            findings: without_repeats(findings).into_iter().map(Finding::in_own_file).collect(),
+        Self {
+            findings: findings.into_iter().map(Finding::in_own_file).collect(),
             certificates: files.entries().into_iter().filter_map(summary).collect(),
         }
     }

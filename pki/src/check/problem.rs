@@ -114,6 +114,13 @@ problems! {
     NameOnlyInCn { certificate: Certificate, wanted: Name } => NameOnlyInCn,
         message: format!("{} has {wanted} only as its common name, which Go ignores", quoted(certificate)),
         found: list(certificate.names()), expected: wanted;
+    ClientOfOtherCa { certificate: Certificate } => ClientCaDiffers,
+        message: format!("{} is not under the kubeconfig's CA: that is normal on k3s, and elsewhere the CA may be stale", quoted(certificate)),
+        found: format!("issuer \"{}\"", certificate.issuer());
+    ReceptorCaNotRsa { kind: KeyKind } => UnusableKey,
+        message: "receptor cannot sign with this CA, so AWX could add no execution node", found: kind, expected: "an RSA key";
+    ReferenceAsValue { error: Error } => InvalidValue,
+        message: "the field holds a Key Vault reference, which kubectl does not follow", found: error, expected: "base64 of PEM";
     OnHost { host: Name, problem: Box<Problem> } => problem.code(),
         message: format!("{host}: {}", problem.message()), found: problem.found(), expected: problem.expected();
 
@@ -197,6 +204,8 @@ problems! {
     // A target that could not be checked.
     Unreadable { error: Error } => Unreadable, message: "it cannot be read", found: error;
     Unreachable { error: Error } => Unreachable, message: "the endpoint's certificate could not be read", found: error;
+    PassedOver { places: Vec<String> } => PassedOver,
+        message: format!("{} place(s) hold a certificate that was not checked", places.len()), found: places.join(", ");
     NothingToCheck { wanted: &'static str, found: String } => NothingToCheck,
         message: format!("there is no {wanted} to check"), found: found;
 }
@@ -218,6 +227,7 @@ impl Problem {
         match self {
             Self::NearMiss { error }
             | Self::Unusable { error, .. }
+            | Self::ReferenceAsValue { error }
             | Self::UnusableCloudRoots { error }
             | Self::Vault { error, .. }
             | Self::UnusableSecret { error, .. }

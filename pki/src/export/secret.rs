@@ -90,7 +90,8 @@ fn checked(secret: &TlsSecret<'_>, at: Timestamp) -> Result<document::Node, Refu
         Bundle::read_exact_certificates(secret.certificate).map_err(|error| error.within("the certificate"))?,
     );
     set.add_key(secret.key).map_err(|error| error.within("the key"))?;
-    if let Some(reason) = set.certificates[0].why_not_a_signer().filter(|_| secret.name.ends_with("-receptor-ca")) {
+    set.signs_for_receptor = secret.name.ends_with(secret::RECEPTOR_CA);
+    if let Some(reason) = set.certificates[0].why_not_a_signer().filter(|_| set.signs_for_receptor) {
         return Err(Error::new(format!("AWX needs a CA in this Secret, and {reason}")).into());
     }
     // Its issuer is not known, so this checks the dates and the key.

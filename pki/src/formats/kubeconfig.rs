@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::formats::document::{Field, Node};
-use crate::text::to_base64;
+use crate::formats::reference::SecretId;
+use crate::text::{from_base64, to_base64};
 use crate::x509::{Bundle, Certificate, PrivateKey};
 use crate::{Result, Secret, SecretBytes, limits};
 
@@ -33,6 +34,44 @@ pub(crate) struct UserEntry {
 pub(crate) fn is_kubeconfig(document: &Node) -> bool {
     document.get("clusters").is_some()
         && document.get("kind").and_then(Node::as_str).is_none_or(|kind| kind == "Config")
+}
+
+/// Each list, the key within its items, and the certificates and keys that can stand under that.
+const HOLDERS: [(&str, &str, &[&str]); 2] =
+    [("clusters", "cluster", &["certificate-authority"]), ("users", "user", &["client-certificate", "client-key"])];
+
+/// The fields that hold a Key Vault reference, as aks-engine writes them for an apimodel of references.
+pub(crate) fn fields_with_references(document: &Node) -> Result<Vec<String>> {
+    let is_reference = |text: &str| {
+        let decoded = from_base64(text);
+        SecretId::is_meant(decoded.as_ref().and_then(|bytes| str::from_utf8(bytes.expose()).ok()).unwrap_or(text))
+    };
+    let mut fields = Vec::new();
+    for (list, holder, keys) in HOLDERS {
+        for entry in Field::root(document).key(list)?.items()? {
+            for key in keys {
+                let field = entry.key(holder)?.key(&format!("{key}-data"))?;
+                fields.extend(field.text()?.is_some_and(is_reference).then_some(field.path));
+            }
+        }
+    }
+    Ok(fields)
+}
+
+/// A copy without the fields that name a file which `is_absent`.
+pub(crate) fn without_files(document: &Node, is_absent: impl Fn(&str) -> bool) -> Node {
+    let mut copy = document.clone();
+    for (list, holder, keys) in HOLDERS {
+        let Node::List(entries) = copy.entry(list) else { continue };
+        for holder in entries.iter_mut().map(|entry| entry.entry(holder)) {
+            for key in keys {
+                if holder.get(key).and_then(Node::as_str).is_some_and(&is_absent) {
+                    holder.remove(key);
+                }
+            }
+        }
+    }
+    copy
 }
 
 pub(crate) fn read(document: &Node, load: Load<'_>) -> Result<Kubeconfig> {

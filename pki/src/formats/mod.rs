@@ -1,6 +1,7 @@
 //! The formats of files and fields, each read and written in one place.
 
 mod certificates;
+pub(crate) mod content;
 pub(crate) mod document;
 mod file;
 pub(crate) mod kubeconfig;
@@ -10,7 +11,7 @@ pub mod reference;
 pub(crate) mod secret;
 
 pub use certificates::{CertificateSet, Unreadable};
-pub(crate) use certificates::{Issuers, Order};
+pub(crate) use certificates::{Issuers, Obstacle, Order};
 pub use file::{Content, File};
 pub use kubeconfig::Load;
 pub(crate) use placeholder::is_placeholder;

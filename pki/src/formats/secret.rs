@@ -5,9 +5,12 @@ use std::str::FromStr;
 
 use crate::formats::document::{Field, Node};
 use crate::text::to_base64;
-use crate::x509::holds_material;
 use crate::{Error, Result, Secret, SecretBytes};
 
+/// How the name of the Secret ends in which AWX Operator keeps the CA of its mesh.
+pub(crate) const RECEPTOR_CA: &str = "-receptor-ca";
+
+/// A Secret, or a ConfigMap read as one.
 pub(crate) struct SecretManifest {
     pub(crate) name: String,
     pub(crate) namespace: Option<String>,
@@ -19,13 +22,8 @@ pub(crate) struct SecretManifest {
 }
 
 impl SecretManifest {
-    /// The entries that are named like certificates, or that look like them.
-    pub(crate) fn certificate_entries(&self) -> impl Iterator<Item = (&String, &SecretBytes)> {
-        let is_wanted = |name: &str, bytes: &[u8]| {
-            name == "tls.crt"
-                || !bytes.is_empty() && (name.ends_with(".crt") || holds_material(bytes) && !name.ends_with(".key"))
-        };
-        self.entries.iter().filter(move |(name, bytes)| is_wanted(name, bytes.expose()))
+    pub(crate) fn is_receptor_ca(&self) -> bool {
+        self.name.ends_with(RECEPTOR_CA)
     }
 
     /// The key that goes with `NAME.crt`.
@@ -54,10 +52,19 @@ pub(crate) fn read(documents: &[Node]) -> Result<Vec<SecretManifest>> {
     Ok(found)
 }
 
-fn read_one(secret: &Field<'_>) -> Result<SecretManifest> {
-    let mut entries = BTreeMap::new();
+pub(crate) fn read_one(secret: &Field<'_>) -> Result<SecretManifest> {
     // As in the API server, `stringData` wins.
-    for (section, is_base64) in [("data", true), ("stringData", false)] {
+    read_sections(secret, [("data", true), ("stringData", false)])
+}
+
+pub(crate) fn read_config_map(map: &Field<'_>) -> Result<SecretManifest> {
+    read_sections(map, [("binaryData", true), ("data", false)])
+}
+
+/// Each section comes with whether its values are base64.
+fn read_sections(secret: &Field<'_>, sections: [(&str, bool); 2]) -> Result<SecretManifest> {
+    let mut entries = BTreeMap::new();
+    for (section, is_base64) in sections {
         let section = secret.key(section)?;
         for (name, node) in section.node.map_or(&[][..], Node::entries) {
             let field = Field {

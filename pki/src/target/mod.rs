@@ -2,6 +2,15 @@
 
 mod file;
 mod folder;
+mod kubeconfig;
+mod manifests;
+mod values;
 
-pub use file::{Target, seems_relevant};
+pub use file::{Target, relevance_by_start, seems_relevant};
 pub use folder::{FolderKind, is_node_file, node_copy, on_node};
+pub use values::as_mounted;
+
+use crate::formats::{CertificateSet, Unreadable};
+
+/// The certificates of one file, and the parts of it that could not be read.
+pub type Sets = Vec<Result<CertificateSet, Unreadable>>;

@@ -18,7 +18,6 @@ use serde::ser::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 pub(crate) use field::Field;
-#[cfg_attr(not(test), allow(unused_imports))]
 pub(crate) use parse::{Part, Syntax, parse, parse_each, parse_json, syntax_of};
 pub(crate) use rewrite::rewrite;
 pub(crate) use write_yaml::to_yaml;

@@ -41,7 +41,6 @@ pub(crate) fn parse_json(text: &str) -> Result<Node> {
 /// Hands over each part as soon as it is read, so that only one is in memory. The limit on values holds for each.
 ///
 /// A fault further on in the text is found only after the parts before it were handed over.
-#[cfg_attr(not(test), allow(dead_code))]
 pub(crate) fn parse_each(text: &str, mut take: impl FnMut(Part) -> Result<()>) -> Result<()> {
     read(text, &mut Builder::handing_to(&mut |part, _| take(part)))
 }
