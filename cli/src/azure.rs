@@ -109,8 +109,11 @@ impl AzureArgs {
             .map_err(Clone::clone)
     }
 
-    /// Reads the references that a command depends on.
+    /// Reads the references that a command depends on. The whole profile comes with `etcdEncryptionKey`, which must be
+    /// compared before the cluster is written over another.
     pub(crate) fn resolve(&self, cluster: &mut Cluster, scope: &Scope, others: OtherSecrets, global: &Global) {
+        let is_whole_profile = matches!((scope, others), (Scope::All, OtherSecrets::None));
+        let others = if is_whole_profile { OtherSecrets::EncryptionKey } else { others };
         cluster.resolve(scope, others, &self.source(global), global.at());
     }
 

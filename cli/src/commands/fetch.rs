@@ -58,8 +58,11 @@ impl Run for Fetch {
         let mut cluster = input::cluster(source)?;
         self.azure.resolve(&mut cluster, &Scope::All, OtherSecrets::All, global);
         let destination = (!self.mode.dry_run).then(|| Destination::open(&self.output)).transpose()?;
-        let (files, warnings) =
-            input::existing(destination.as_ref(), &self.output)?.fetched(&mut cluster, global.at(), self.force)?;
+        let existing = input::existing(destination.as_ref(), &self.output)?;
+        if let Ok(Some(earlier)) = existing.apimodel() {
+            cluster.resolve_encryption_keys(&earlier, &self.azure.source(global), global.at());
+        }
+        let (files, warnings) = existing.fetched(&mut cluster, global.at(), self.force)?;
         let written = destination.map(|destination| destination.write_cluster(&files)).transpose()?;
         Receipt { written, warnings, ..Receipt::of_cluster(cluster.definition(), &[], store::Written::default()) }
             .print(&self.context())

@@ -72,6 +72,27 @@ fn the_azure_cli_comes_last_and_managed_identity_only_when_asked() {
 }
 
 #[test]
+fn a_failure_of_the_azure_cli_is_put_down_to_it() {
+    let mut cloud = without_secret();
+    let bin = cloud.path("bin");
+    cloud.set("PATH", bin.to_str().unwrap());
+    cloud.online(FETCH).exits(2).says("not on PATH").says("2.54.0");
+    let warnings = "echo 'WARNING: an upgrade is available' >&2; echo 'ssl.py:1: UserWarning: upgrade' >&2";
+    let old_token = json!({"accessToken": ACCESS_TOKEN, "expiresOn": "2100-01-01 00:00:00", "tokenType": "Bearer"});
+    for (script, words) in [
+        (format!("{warnings}; printf 'ERROR: AADSTS700082: expired\\r\\nTrace ID: 1\\n' >&2; exit 1"), "AADSTS700082"),
+        (format!("{warnings}; echo 'ImportError: no module' >&2; exit 1"), "ImportError: no module"),
+        (format!("echo '{old_token}'"), "install the Azure CLI 2.54.0 or later"),
+        (format!("echo '\"{ACCESS_TOKEN}\"'"), "not the JSON"),
+        ("exec /bin/sleep 5".to_owned(), "timed out: no token from the Azure CLI"),
+    ] {
+        cloud.write("az.sh", format!("#!/bin/sh\n{script}\n"));
+        cloud.run("/bin/sh", "-c 'mkdir -p bin; cp az.sh bin/az; chmod +x bin/az'").ok();
+        cloud.online(&format!("{FETCH} --timeout 2s")).exits(2).says(words).hides("upgrade").hides("HTTPS_PROXY");
+    }
+}
+
+#[test]
 fn a_wrong_secret_is_tried_once_and_not_repeated_back() {
     let mut cloud = Cloud::pushed();
     cloud.set("AZURE_CLIENT_SECRET", "planted-and-wrong");

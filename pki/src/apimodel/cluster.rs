@@ -1,10 +1,12 @@
 //! A cluster as an apimodel defines it, with what has been read from its vaults.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::secrets::{ENCRYPTION_KEY, REALM_PASSWORD};
 use super::{Addresses, ApiModel, SecretField, SecretKind, SecretState, TABLE, installed_certificate, settings};
 use crate::azure::{Failure, Pending, Vaults};
 use crate::check::{self, Checker, Finding, Refusal, Report, refuse_faults};
@@ -33,7 +35,10 @@ pub struct Cluster {
 #[expect(missing_docs)]
 pub enum OtherSecrets {
     None,
+    /// The service principal's secret, and with it the other password for signing in: the search domain's.
     ServicePrincipal,
+    /// `etcdEncryptionKey`.
+    EncryptionKey,
     All,
 }
 
@@ -76,7 +81,10 @@ impl Cluster {
         report.findings.extend(self.unread(&Scope::All, OtherSecrets::All));
         report.findings.extend(settings::layout(&self.model, self.definition.profile.has_leaves()));
         report.findings.extend(settings::secrets(self));
-        report.findings.extend(self.model.cloud_root_findings(checker));
+        let model = self.with_values(&self.model);
+        if !model.field(ApiModel::CLOUD_ROOTS).is_ok_and(|field| field.is_in_vault()) {
+            report.findings.extend(model.cloud_root_findings(checker));
+        }
         report
     }
 
@@ -92,8 +100,39 @@ impl Cluster {
     /// Reads the references that a piece of work depends on, all at once. A failure stays with its field, for a check
     /// to report.
     pub fn resolve(&mut self, scope: &Scope, others: OtherSecrets, vaults: VaultSource<'_>, at: Timestamp) {
+        self.read(scope, &self.secret_fields(others), vaults, at);
+    }
+
+    /// Reads what it takes to tell whether `earlier` has the same `etcdEncryptionKey`. That is nothing when both have the
+    /// same reference.
+    pub fn resolve_encryption_keys(&mut self, earlier: &ApiModel, vaults: VaultSource<'_>, at: Timestamp) {
+        if self.encryption_key_lost_from(earlier).is_some() {
+            let mut fields = [self.with_values(&self.model), self.with_values(earlier)]
+                .map(|model| model.fetch_only_references())
+                .concat();
+            fields.retain(|field| field.kind.is_at(ENCRYPTION_KEY));
+            self.read(&Scope::Only(Vec::new()), &fields, vaults, at);
+        }
+    }
+
+    /// The field's name, if `earlier` has an `etcdEncryptionKey` that this cluster is not known to have.
+    pub(super) fn encryption_key_lost_from(&self, earlier: &ApiModel) -> Option<String> {
+        self.with_values(earlier).encryption_key_lost_in(&self.with_values(&self.model))
+    }
+
+    /// `model` with each value that has been read for a field in which aks-engine takes no reference.
+    pub(crate) fn with_values<'a>(&self, model: &'a ApiModel) -> Cow<'a, ApiModel> {
+        let mut filled = Cow::Borrowed(model);
+        for field in model.fetch_only_references() {
+            if let Some(Ok(value)) = field.state.pending().and_then(|pending| self.fetched.get(&pending.secret)) {
+                filled.to_mut().set_secret_value(&field.kind, value);
+            }
+        }
+        filled
+    }
+
+    fn read(&mut self, scope: &Scope, fields: &[SecretField], vaults: VaultSource<'_>, at: Timestamp) {
         let untried = |pending: &Pending| pending.failure.is_none().then(|| pending.secret.clone());
-        let fields = self.secret_fields(others);
         let fields = fields.iter().filter_map(|field| Some((untried(field.state.pending()?)?, field)));
         let values = self.definition.profile.values_mut().filter(|value| scope.contains(value.part()));
         let values = values.filter_map(|value| Some((untried(value.pending()?)?, value)));
@@ -127,9 +166,15 @@ impl Cluster {
 
     /// The secrets outside the profile, with the values that have been read.
     pub(crate) fn secret_fields(&self, wanted: OtherSecrets) -> Vec<SecretField> {
+        if wanted == OtherSecrets::None {
+            return Vec::new();
+        }
         let mut fields = self.model.secret_fields().unwrap_or_default();
         fields.retain(|field| match wanted {
-            OtherSecrets::ServicePrincipal => field.kind == SecretKind::ServicePrincipal,
+            OtherSecrets::ServicePrincipal => {
+                field.kind == SecretKind::ServicePrincipal || field.kind.is_at(REALM_PASSWORD)
+            }
+            OtherSecrets::EncryptionKey => field.kind.is_at(ENCRYPTION_KEY),
             _ => wanted == OtherSecrets::All,
         });
         for field in &mut fields {
@@ -145,9 +190,14 @@ impl Cluster {
         [Checker::plain(at).content_findings(&self.definition, scope), self.unread(scope, others)].concat()
     }
 
-    /// The findings about the secrets outside the profile. Only those that vaults can hold stop a copy to or from one.
+    /// The findings about the secrets outside the profile. Only those that ARM reads from a vault stop a copy to or
+    /// from one. The others go there and back as they are, provided that something comes back.
     pub(super) fn transfer_findings(&self) -> Vec<Finding> {
-        let fields = self.secret_fields(OtherSecrets::All);
+        let mut fields = self.secret_fields(OtherSecrets::All);
+        fields.retain(|field| match (&field.kind, &field.state) {
+            (SecretKind::FetchOnly(_), SecretState::Known(value)) => value.expose().is_empty(),
+            _ => true,
+        });
         let is_copied = |finding: &Finding| fields.iter().any(|secret| Some(&secret.field) == finding.field.as_ref());
         let weigh = |finding| if is_copied(&finding) { finding } else { finding.into_warning() };
         settings::secrets(self).into_iter().map(weigh).collect()

@@ -82,6 +82,10 @@ impl ApiModel {
         Field { path: String::new(), node: self.0.get("properties") }.at(path)
     }
 
+    pub(super) fn properties(&self) -> &Node {
+        self.0.get("properties").expect("an apimodel is made only of a document that has them")
+    }
+
     pub(super) fn entry(&mut self, path: &str) -> &mut Node {
         path.split('.').fold(self.0.entry("properties"), Node::entry)
     }

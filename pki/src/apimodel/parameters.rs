@@ -1,5 +1,6 @@
 //! Reading and writing ARM parameters.
 
+use super::secrets::ENCRYPTION_KEY;
 use super::{Cluster, OtherSecrets, SecretField, SecretKind, SecretState, table};
 use crate::definition::{Profile, Table, Value};
 use crate::formats::document::{Field, Node, parse_json};
@@ -24,6 +25,9 @@ pub(crate) fn settings(cluster: &Cluster) -> Result<Vec<Setting>> {
         ("etcdEncryptionKey", model.etcd_encryption_key()?, true),
         ("servicePrincipalClientId", client_id, has_principal),
     ] {
+        if field.is_in_vault() {
+            continue;
+        }
         let parameter = field.text()?.map(|text| value(text.into()));
         settings.push(Setting { name: name.to_owned(), field: field.path, parameter, is_declared });
     }
@@ -32,7 +36,9 @@ pub(crate) fn settings(cluster: &Cluster) -> Result<Vec<Setting>> {
             SecretKind::ServicePrincipal => ("servicePrincipalClientSecret".to_owned(), has_principal),
             SecretKind::WindowsPassword => ("windowsAdminPassword".to_owned(), model.has_windows_pool()?),
             SecretKind::Extension { name, .. } => (format!("{name}Parameters"), true),
-            SecretKind::InstalledCertificate => continue,
+            // aks-engine passes the field's text on as it is, and that is what the vault holds.
+            kind if kind.is_at(ENCRYPTION_KEY) => ("etcdEncryptionKey".to_owned(), true),
+            SecretKind::InstalledCertificate | SecretKind::FetchOnly(_) => continue,
         };
         settings.push(Setting { name, field: other.field.clone(), parameter: other_parameter(other), is_declared });
     }

@@ -1,14 +1,16 @@
 //! Storing a cluster's secrets in a vault.
 
+mod compare;
+mod store;
+
 use jiff::Timestamp;
 
-use super::{Cluster, OtherSecrets, SecretKind, SecretState, ca, table};
-use crate::azure::{Failure, Stored, VALUE_CHARACTERS, VaultFault, Vaults};
-use crate::check::{Finding, Problem, Refusal, refuse_faults, vault_findings};
-use crate::definition::{EntryPart, Profile, Scope, Value};
-use crate::formats::reference::{Reference, SecretId, VaultId};
-use crate::x509::{Pool, Trust, VerifyOptions};
-use crate::{Error, Remedy, Result, Secret};
+use super::{Cluster, OtherSecrets, SecretField, SecretKind, SecretState, ca, table};
+use crate::azure::{Failure, Labels, VALUE_CHARACTERS};
+use crate::check::{Finding, Refusal, VaultFailure, refuse_faults, vault_findings};
+use crate::definition::{EntryPart, Scope};
+use crate::formats::reference::{Reference, VaultId};
+use crate::{Error, Result, Secret};
 
 /// How a secret compares with what the vault holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +21,8 @@ pub enum State {
     Changed,
     /// The latest version is this value already.
     Unchanged,
+    /// The latest version is this value, and gets the content type or expiry that it lacks.
+    Relabelled,
 }
 
 /// One secret to store.
@@ -31,6 +35,8 @@ pub struct Upload {
     holder: Holder,
     reference: Reference,
     value: Secret,
+    /// Whether the vault's latest version has one, which is then kept.
+    has_content_type: bool,
 }
 
 #[derive(Debug)]
@@ -44,6 +50,10 @@ impl Upload {
     pub fn name(&self) -> &str {
         &self.reference.secret.name
     }
+
+    fn failed(&self, failure: Failure) -> VaultFailure {
+        (Some(self.field.clone()), self.reference.secret.clone(), failure)
+    }
 }
 
 /// What is to be stored.
@@ -56,6 +66,7 @@ pub struct Push {
     cluster: Cluster,
     /// Where this cluster's CA certificate would be in the vault.
     ca_name: Reference,
+    labels: Labels,
 }
 
 impl Push {
@@ -64,113 +75,66 @@ impl Push {
         let warnings = refuse_faults(
             [cluster.findings(&Scope::All, OtherSecrets::None, at), cluster.transfer_findings()].concat(),
         )?;
-        let mut uploads = Vec::new();
-        let mut add = |holder, field: String, name: String, value: Secret| {
-            if value.expose().len() > VALUE_CHARACTERS {
-                return Err(Error::past_limit(VALUE_CHARACTERS, "characters for a Key Vault secret").within(field));
-            }
-            let reference = name_in(vault, &cluster, &name)?;
-            uploads.push(Upload { field, state: State::New, holder, reference, value });
-            Ok(())
-        };
-        for value in
-            cluster.definition.profile.values().filter(|value| value.reference.is_none() || value.wrong_form.is_some())
-        {
-            let (part, Some(pem)) = (value.part(), value.pem()) else { continue };
-            add(Holder::Profile(part), part.to_string(), table::parameter(part), pem.content().to_base64())?;
-        }
-        for other in cluster.secret_fields(OtherSecrets::All).iter().filter(|other| other.reference.is_none()) {
-            let (name, SecretState::Known(value)) = (other.kind.secret_name(), &other.state) else { continue };
-            name.map_or(Ok(()), |name| {
-                add(Holder::SecretField(other.kind.clone()), other.field.clone(), name, value.clone())
-            })?;
-        }
         let ca_name = name_in(vault, &cluster, &table::parameter(ca().certificate()))?;
-        Ok(Self { uploads, warnings, cluster, ca_name })
+        let mut push = Self { uploads: Vec::new(), warnings, cluster, ca_name, labels: Labels::default() };
+        let due = push
+            .cluster
+            .definition
+            .profile
+            .values()
+            .filter(|value| value.reference.is_none() || value.wrong_form.is_some());
+        let due: Vec<_> = due.filter_map(|value| Some((value.part(), value.pem()?.content().to_base64()))).collect();
+        for (part, value) in due {
+            push.add(Holder::Profile(part), part.to_string(), &table::parameter(part), value)?;
+        }
+        push.add_fields(push.cluster.secret_fields(OtherSecrets::All))?;
+        Ok(push)
+    }
+
+    /// Also stores the secrets for which aks-engine takes no reference, such as `etcdEncryptionKey`. The apimodel then
+    /// [needs a fetch](super::ApiModel::needs_fetch).
+    pub fn add_fetch_only_secrets(&mut self) -> Result<()> {
+        self.add_fields(self.cluster.model.fetch_only_values()?)
+    }
+
+    /// Gives each of its secrets an expiry date.
+    pub fn expire_at(&mut self, moment: Timestamp) {
+        self.labels.expires = Some(moment);
+    }
+
+    fn add_fields(&mut self, fields: Vec<SecretField>) -> Result<()> {
+        for SecretField { kind, field, reference, state } in fields {
+            if let (None, Some(name), SecretState::Known(value)) =
+                (reference, kind.secret_name(&self.cluster.model), state)
+            {
+                self.add(Holder::SecretField(kind), field, &name, value)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, holder: Holder, field: String, name: &str, value: Secret) -> Result<()> {
+        if value.expose().len() > VALUE_CHARACTERS {
+            return Err(Error::past_limit(VALUE_CHARACTERS, "characters for a Key Vault secret").within(field));
+        }
+        let reference = name_in(&self.ca_name.vault, &self.cluster, name)?;
+        self.uploads.push(Upload { field, state: State::New, holder, reference, value, has_content_type: false });
+        Ok(())
     }
 
     /// The findings for a vault that could not be signed in to.
     pub fn unreachable(&self, failure: &Failure) -> Refusal {
-        let failures = self
-            .uploads
-            .iter()
-            .map(|upload| (Some(upload.field.clone()), upload.reference.secret.clone(), failure.clone()));
+        let failures = self.uploads.iter().map(|upload| upload.failed(failure.clone()));
         Refusal::Findings(vault_findings(failures.collect(), "write"))
     }
 
-    /// Learns what the vault holds. Unless `force` is given, it refuses to supersede the secrets of another CA.
-    pub fn compare(&mut self, vaults: &Vaults, force: bool, at: Timestamp) -> Result<(), Refusal> {
-        if !force {
-            refuse_faults(self.keys_from_other_vaults())?;
-        }
-        let names = self.uploads.iter().map(|upload| &upload.reference).chain([&self.ca_name]);
-        let mut results = vaults.get_all(&names.map(|reference| &reference.secret).collect::<Vec<_>>());
-        let (mut failures, mut theirs) = (Vec::new(), Profile::default());
-        // The CA's certificate tells whose secrets these are, even when our own CA is kept elsewhere.
-        if let Some(Ok(stored)) = results.pop().filter(|_| !self.uploads.is_empty()) {
-            theirs.set(as_stored(ca().certificate(), &self.ca_name, &stored));
-        }
-        for (upload, result) in self.uploads.iter_mut().zip(results) {
-            match result {
-                Ok(stored) => {
-                    if let Holder::Profile(part) = upload.holder {
-                        theirs.set(as_stored(part, &upload.reference, &stored));
-                    }
-                    let version =
-                        stored.version.clone().filter(|_| stored.value_at(at).is_ok_and(|value| value == upload.value));
-                    upload.state = if version.is_some() { State::Unchanged } else { State::Changed };
-                    upload.reference.secret.version = version;
-                }
-                Err(failure) if failure.cause == VaultFault::Missing => {}
-                Err(failure) if failure.cause == VaultFault::Disabled && force => upload.state = State::Changed,
-                Err(failure) => failures.push((Some(upload.field.clone()), upload.reference.secret.clone(), failure)),
-            }
-        }
-        refuse_faults(vault_findings(failures, "read"))?;
-        let remedy = Remedy::manual("use another vault or dnsPrefix").or(Remedy::Force);
-        let conflict = |part| Finding::from(Problem::OtherCaInVault { part }).remedy(remedy).at(part);
-        refuse_faults(self.sign_of_another_ca(&theirs, at).filter(|_| !force).map(conflict)).map(drop)
+    /// Whether aks-engine will reject the [apimodel](Self::apimodel) until its values are fetched.
+    pub fn needs_fetch(&self) -> bool {
+        let is_fetch_only = |upload: &Upload| matches!(upload.holder, Holder::SecretField(SecretKind::FetchOnly(_)));
+        self.cluster.model.needs_fetch() || self.uploads.iter().any(is_fetch_only)
     }
 
-    /// Another vault may have stricter access than this one, so its keys are not copied unasked.
-    fn keys_from_other_vaults(&self) -> Vec<Finding> {
-        let copied = |upload: &Upload| {
-            let Holder::Profile(part) = upload.holder else { return None };
-            let value = self.cluster.definition.profile.get(part).filter(|_| part.is_key())?;
-            let (secret, form) = (value.reference.as_ref()?.secret.clone(), value.wrong_form?);
-            let remedy = Remedy::manual("push to its own vault").or(Remedy::Force);
-            (!secret.vault.eq_ignore_ascii_case(&upload.reference.secret.vault))
-                .then(|| Finding::from(Problem::KeyFromOtherVault { secret, form }).remedy(remedy).at(part))
-        };
-        self.uploads.iter().filter_map(copied).collect()
-    }
-
-    fn sign_of_another_ca(&self, theirs: &Profile, at: Timestamp) -> Option<EntryPart> {
-        let own = self.cluster.definition.profile.certificate(ca())?;
-        let trust = Trust::new(std::slice::from_ref(own));
-        let options = VerifyOptions { at, purposes: &[], revocation_lists: &[] };
-        theirs.values().map(Value::part).find(|part| match theirs.chain(part.entry) {
-            _ if *part == ca().key() => theirs.key(ca()).is_none_or(|key| key.public_key() != own.public_key()),
-            chain if part.entry == ca() => chain.first().is_none_or(|other| other.public_key() != own.public_key()),
-            chain @ [leaf, ..] if !part.is_key() && !theirs.entries().contains(&ca()) => {
-                !trust.verify(leaf, &[&Pool::new(chain)], options).anchored
-            }
-            _ => false,
-        })
-    }
-
-    /// Stores what is new or changed, and reads it back.
-    pub fn store(&mut self, vaults: &Vaults) -> Result<(), Refusal> {
-        let mut due: Vec<&mut Upload> =
-            self.uploads.iter_mut().filter(|upload| upload.state != State::Unchanged).collect();
-        let written =
-            vaults.put_all(&due.iter().map(|upload| (&upload.reference.secret, &upload.value)).collect::<Vec<_>>());
-        confirm(&mut due, written, "write")?;
-        let read = vaults.get_all(&due.iter().map(|upload| &upload.reference.secret).collect::<Vec<&SecretId>>());
-        confirm(&mut due, read, "read back")
-    }
-
-    /// The apimodel with a reference for each upload, and the fields that still hold a secret.
+    /// The apimodel with a reference for each upload, and the fields that redaction would still hide.
     pub fn apimodel(&self) -> Result<(Secret, Vec<String>)> {
         let mut model = self.cluster.apimodel();
         for upload in &self.uploads {
@@ -181,35 +145,10 @@ impl Push {
                 Holder::SecretField(kind) => model.set_secret_reference(kind, &upload.reference),
             }
         }
-        Ok((model.to_json()?, model.redacted()?.1))
+        Ok((model.to_json()?, model.still_inline_from(&self.cluster.model)?))
     }
-}
-
-fn as_stored(part: EntryPart, reference: &Reference, stored: &Stored) -> Value {
-    let mut value = Value::in_vault(part, reference.clone());
-    value.resolve(Ok(stored.value.clone()));
-    value
 }
 
 fn name_in(vault: &VaultId, cluster: &Cluster, name: &str) -> Result<Reference> {
     Reference::new(vault.clone(), &format!("{}-{name}", cluster.addresses.dns_prefix()), None)
-}
-
-/// Pins each upload to the version in its reply, which must hold the upload's value.
-fn confirm(
-    uploads: &mut [&mut Upload],
-    replies: Vec<Result<Stored, Failure>>,
-    verb: &'static str,
-) -> Result<(), Refusal> {
-    let mut failures = Vec::new();
-    for (upload, reply) in uploads.iter_mut().zip(replies) {
-        let differs = || {
-            Error::new("the vault's reply has another value than was sent, or no version").hint("run it again").into()
-        };
-        match reply.and_then(|stored| stored.version.filter(|_| stored.value == upload.value).ok_or_else(differs)) {
-            Ok(version) => upload.reference.secret.version = Some(version),
-            Err(failure) => failures.push((Some(upload.field.clone()), upload.reference.secret.clone(), failure)),
-        }
-    }
-    refuse_faults(vault_findings(failures, verb)).map(drop)
 }

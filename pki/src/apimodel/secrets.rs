@@ -1,4 +1,9 @@
-//! The secrets outside the certificate profile that aks-engine can take from a vault.
+//! The secrets outside the certificate profile, and their references.
+
+mod fetch_only;
+mod path;
+
+pub(crate) use path::FieldPath;
 
 use super::ApiModel;
 use super::placement::Placement;
@@ -7,13 +12,14 @@ use crate::formats::document::{Field, Node};
 use crate::formats::reference::{Reference, SecretId};
 use crate::{Error, Result, Secret};
 
-const ENCRYPTION_KEY: &str = "orchestratorProfile.kubernetesConfig.etcdEncryptionKey";
+pub(super) const ENCRYPTION_KEY: &str = "orchestratorProfile.kubernetesConfig.etcdEncryptionKey";
+pub(super) const REALM_PASSWORD: &str = "linuxProfile.customSearchDomain.realmPassword";
 
 #[derive(Clone, Debug)]
 pub(crate) struct SecretField {
     pub(crate) kind: SecretKind,
     pub(crate) field: String,
-    /// Set when ARM is to read the value from a vault.
+    /// Set when the value is to be read from a vault.
     pub(crate) reference: Option<Reference>,
     pub(crate) state: SecretState,
 }
@@ -28,6 +34,8 @@ pub(crate) enum SecretKind {
     },
     /// An entry of `vaultCertificates`, which Azure installs on the machines.
     InstalledCertificate,
+    /// A field in which aks-engine takes no reference.
+    FetchOnly(FieldPath),
 }
 
 #[derive(Clone, Debug)]
@@ -47,13 +55,19 @@ impl SecretState {
 
 impl SecretKind {
     /// Its name in a vault, after the cluster's prefix. `None` for what only ever lives in one.
-    pub(crate) fn secret_name(&self) -> Option<String> {
+    pub(crate) fn secret_name(&self, model: &ApiModel) -> Option<String> {
         match self {
             Self::ServicePrincipal => Some("servicePrincipalClientSecret".to_owned()),
             Self::WindowsPassword => Some("windowsAdminPassword".to_owned()),
             Self::Extension { index, .. } => Some(format!("extensionParameters{index}")),
             Self::InstalledCertificate => None,
+            Self::FetchOnly(path) => Some(path.secret_name(model.properties())),
         }
+    }
+
+    /// Whether it is the field at this dotted path, in which aks-engine takes no reference.
+    pub(crate) fn is_at(&self, field: &str) -> bool {
+        matches!(self, Self::FetchOnly(path) if path.is(field))
     }
 
     /// The keys of the inline value and of the reference object.
@@ -93,17 +107,16 @@ impl SecretField {
                 Some(Self::new(kind, &inline, SecretState::Malformed(error)))
             }
             (Some(text), None) => Some(Self::new(kind, &inline, SecretState::Known(text.into()))),
-            (None, Some(_)) => {
-                let text = |key| by_reference.key(key)?.text();
-                let (vault, name, version) = (text("vaultID")?, text("secretName")?, text("version")?);
-                let reference = vault
-                    .unwrap_or_default()
-                    .parse()
-                    .and_then(|vault| Reference::new(vault, name.unwrap_or_default(), version));
-                Some(Self::referring(kind, &by_reference, reference))
-            }
+            (None, Some(_)) => Some(Self::referring(kind, &by_reference, reference_in(&by_reference)?)),
         })
     }
+}
+
+/// Reads `{vaultID, secretName, version}`. The outer error is for other types, and the inner one for other values.
+fn reference_in(object: &Field<'_>) -> Result<Result<Reference>> {
+    let text = |key| object.key(key)?.text();
+    let (vault, name, version) = (text("vaultID")?, text("secretName")?, text("version")?);
+    Ok(vault.unwrap_or_default().parse().and_then(|vault| Reference::new(vault, name.unwrap_or_default(), version)))
 }
 
 impl ApiModel {
@@ -131,16 +144,17 @@ impl ApiModel {
                 all.push(SecretField::new(SecretKind::InstalledCertificate, &url, value));
             }
         }
+        all.extend(self.fetch_only_references());
         Ok(all)
     }
 
     /// Puts the value where the reference was.
     pub(crate) fn set_secret_value(&mut self, kind: &SecretKind, value: &Secret) {
         let (inline, by_reference) = kind.keys();
-        match self.holder(kind) {
-            Some(password) if *kind == SecretKind::WindowsPassword => *password = value.clone().into(),
-            Some(object) => object.replace(by_reference, inline, value.clone().into()),
-            None => {}
+        match (kind, self.holder(kind)) {
+            (SecretKind::WindowsPassword | SecretKind::FetchOnly(_), Some(field)) => *field = value.clone().into(),
+            (_, Some(object)) => object.replace(by_reference, inline, value.clone().into()),
+            (_, None) => {}
         }
     }
 
@@ -152,10 +166,11 @@ impl ApiModel {
             ("secretName", reference.secret.name.as_str().into()),
             ("version", reference.secret.version.as_deref().unwrap_or_default().into()),
         ]);
-        match self.holder(kind) {
-            Some(password) if *kind == SecretKind::WindowsPassword => *password = reference.to_string().as_str().into(),
-            Some(holder) => holder.replace(inline, by_reference, object),
-            None => {}
+        match (kind, self.holder(kind)) {
+            (SecretKind::WindowsPassword, Some(field)) => *field = reference.to_string().as_str().into(),
+            (SecretKind::FetchOnly(_), Some(field)) => *field = object,
+            (_, Some(holder)) => holder.replace(inline, by_reference, object),
+            (_, None) => {}
         }
     }
 
@@ -165,6 +180,7 @@ impl ApiModel {
             SecretKind::WindowsPassword => Some(self.entry("windowsProfile.adminPassword")),
             SecretKind::Extension { index, .. } => self.entry("extensionProfiles").items().get_mut(*index),
             SecretKind::InstalledCertificate => None,
+            SecretKind::FetchOnly(path) => path.find(self.0.entry("properties")),
         }
     }
 
@@ -177,11 +193,17 @@ impl ApiModel {
         *self.entry(ENCRYPTION_KEY) = key.into();
     }
 
-    /// The field's name, if this apimodel has that key and `successor` does not. Data in etcd would become unreadable.
+    /// The field's name, if this apimodel has that key and `successor` is not known to. Data in etcd would become
+    /// unreadable. Where one of the two refers to a vault, compare them [with their values](super::Cluster::with_values).
     pub(crate) fn encryption_key_lost_in(&self, successor: &Self) -> Option<String> {
-        let field = self.etcd_encryption_key().ok()?;
-        let key = field.text().ok()??;
-        (successor.etcd_encryption_key().and_then(|field| field.text()) != Ok(Some(key))).then_some(field.path)
+        let (old, new) = (self.etcd_encryption_key().ok()?, successor.etcd_encryption_key().ok());
+        let is_kept = if old.is_in_vault() {
+            let secret = |field: &Field<'_>| Some(reference_in(field).ok()?.ok()?.secret);
+            new.is_some_and(|new| secret(&new) == secret(&old))
+        } else {
+            new.and_then(|new| new.text().ok()?) == Some(old.text().ok()??)
+        };
+        (!is_kept).then_some(old.path)
     }
 
     /// Unless told otherwise, aks-engine gives a new availability set in Microsoft's clouds a managed identity.

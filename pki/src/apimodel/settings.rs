@@ -27,8 +27,9 @@ pub(crate) fn secrets(cluster: &Cluster) -> Vec<Finding> {
         findings.extend(cluster.model.missing_encryption_key().ok().flatten());
     }
     findings.extend(references_as_text(&cluster.model));
+    let model = cluster.with_values(&cluster.model);
     for check in [encryption_keys, search_domain, leftovers] {
-        findings.extend(check(&cluster.model).unwrap_or_else(|error| vec![Problem::Unreadable { error }.into()]));
+        findings.extend(check(&model).unwrap_or_else(|error| vec![Problem::Unreadable { error }.into()]));
     }
     findings
 }
@@ -63,6 +64,10 @@ fn secret(secret: SecretField) -> Option<Finding> {
             wanted: "a certificate's PFX or PEM",
             error: installed_certificate(&value).err()?,
         },
+        // The checks for an inline value see it too.
+        SecretState::Known(value) if matches!(secret.kind, SecretKind::FetchOnly(_)) && !value.expose().is_empty() => {
+            return None;
+        }
         SecretState::Known(value) if secret.reference.is_some() && value.expose().trim().is_empty() => {
             Problem::UnusableSecret {
                 wanted: "the secret",
@@ -80,7 +85,7 @@ fn at(field: &str, problem: Problem) -> Finding {
 
 fn leftover(field: &Field<'_>) -> Result<Option<Finding>> {
     Ok(field
-        .text()?
+        .text_at_hand()?
         .filter(|text| is_placeholder(text))
         .map(|_| at(&field.path, Problem::Placeholder { secret: None })))
 }
@@ -93,7 +98,7 @@ fn leftovers(model: &ApiModel) -> Result<Vec<Finding>> {
 
 fn encryption_keys(model: &ApiModel) -> Result<Vec<Finding>> {
     let field = model.etcd_encryption_key()?;
-    let Some(key) = field.text()? else { return Ok(Vec::new()) };
+    let Some(key) = field.text_at_hand()? else { return Ok(Vec::new()) };
     if let Some(finding) = leftover(&field)? {
         return Ok(vec![finding]);
     }
@@ -114,11 +119,14 @@ fn search_domain(model: &ApiModel) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for field in fields.iter().filter(|_| is_used) {
         findings.extend(leftover(field)?);
-        if field.text()?.is_none() {
+        if !field.is_in_vault() && field.text()?.is_none() {
             findings.push(at(&field.path, Problem::SearchDomainIncomplete));
         }
     }
-    if fields[2].text()?.is_some_and(|password| !is_placeholder(password) && is_mangled_in_double_quotes(password)) {
+    if fields[2]
+        .text_at_hand()?
+        .is_some_and(|password| !is_placeholder(password) && is_mangled_in_double_quotes(password))
+    {
         findings.push(at(&fields[2].path, Problem::PasswordChangedByShell));
     }
     Ok(findings)

@@ -186,6 +186,15 @@ impl Cloud {
         Self::custom(&format!("vault.{hub}"), sign_in, &format!("https://vault.{domain}"))
     }
 
+    /// The audience that Entra expects of a federated token. It follows the directory, also for an Azure Stack Hub.
+    pub(super) fn federation_audience(&self) -> &'static str {
+        match self.sign_in.host_str() {
+            Some("login.microsoftonline.us") => "api://AzureADTokenExchangeUSGov",
+            Some("login.chinacloudapi.cn" | "login.partner.microsoftonline.cn") => "api://AzureADTokenExchangeChina",
+            _ => "api://AzureADTokenExchange",
+        }
+    }
+
     /// The URL of `path` in the vault of `secret`.
     pub(super) fn url(&self, secret: &SecretId, path: &str, api_version: &str) -> Result<Url> {
         if let Some(suffix) = secret.suffix.as_ref().filter(|suffix| **suffix != self.vault_suffix) {
@@ -217,6 +226,16 @@ mod tests {
             let Choice::Known(cloud) = choice.0 else { panic!("{region} needs no metadata") };
             assert_eq!((cloud.vault_suffix.as_str(), cloud.sign_in.host_str()), (suffix, Some(host)));
             assert_eq!(cloud.audience, format!("https://{suffix}"));
+        }
+    }
+
+    #[test]
+    fn each_directory_has_its_own_audience_for_federated_tokens() {
+        for (name, ending) in [("public", ""), ("usgovernment", "USGov"), ("china", "China")] {
+            let Some(CloudChoice(Choice::Known(cloud))) = CloudChoice::named(name) else { panic!("{name}") };
+            let hub = Cloud::custom("vault.hub.test", cloud.sign_in.as_str(), "https://vault.hub.test").unwrap();
+            assert_eq!(cloud.federation_audience(), format!("api://AzureADTokenExchange{ending}"));
+            assert_eq!(hub.federation_audience(), cloud.federation_audience());
         }
     }
 

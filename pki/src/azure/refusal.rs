@@ -11,6 +11,7 @@ use crate::{Error, Input, Remedy};
 pub(super) enum Operation {
     GetSecret,
     SetSecret,
+    UpdateSecret,
     GetKey,
     Sign,
 }
@@ -86,7 +87,7 @@ impl Operation {
     fn denied(self) -> (VaultFault, &'static str, Remedy) {
         let (problem, role, permissions) = match self {
             Self::GetSecret => ("this identity may not read it", "Secrets User", "get"),
-            Self::SetSecret => ("this identity may not write it", "Secrets Officer", "set"),
+            Self::SetSecret | Self::UpdateSecret => ("this identity may not write it", "Secrets Officer", "set"),
             Self::GetKey => ("this identity may not read it", "Crypto User", "get and sign for keys"),
             Self::Sign => ("this identity may not sign with it", "Crypto User", "get and sign for keys"),
         };
@@ -97,12 +98,16 @@ impl Operation {
     /// Every secret that we write has a content type, which leaves the expiry as what a policy can miss.
     fn meet_policy(self) -> Remedy {
         let ask = Remedy::manual("ask the vault's owner what its policy demands; no role overrides it");
-        if self == Self::SetSecret { Remedy::from(Input::SecretExpiry).or(ask) } else { ask }
+        if matches!(self, Self::SetSecret | Self::UpdateSecret) {
+            Remedy::from(Input::SecretExpiry).or(ask)
+        } else {
+            ask
+        }
     }
 
     fn noun(self) -> &'static str {
         match self {
-            Self::GetSecret | Self::SetSecret => "secret",
+            Self::GetSecret | Self::SetSecret | Self::UpdateSecret => "secret",
             Self::GetKey | Self::Sign => "key",
         }
     }

@@ -15,11 +15,12 @@ use ring::rand::{SecureRandom, SystemRandom};
 use serde_json::{Value, json};
 use url::{Url, form_urlencoded};
 
+use super::azure_cli;
 use super::cloud::Cloud;
 use super::transport::Transport;
 use crate::azure::Failure;
 use crate::x509::{Bundle, KeyKind, SigningKey};
-use crate::{Error, Input, Remedy, Result, Secret};
+use crate::{Error, Result, Secret};
 
 /// Who signs in.
 #[derive(Clone, Debug)]
@@ -85,12 +86,7 @@ impl SignIn<'_> {
         match credential {
             Credential::Application(application) => self.as_application(application).await,
             Credential::AzureCli { tenant } => {
-                let options = identity::AzureCliCredentialOptions { tenant_id: tenant.clone(), ..Default::default() };
-                self.ask(identity::AzureCliCredential::new(Some(options))).await.map_err(|failure| {
-                    Error::new(format!("no other credential is in use, and {failure}"))
-                        .hint(Remedy::manual("run `az login`").or(Input::Credential))
-                        .into()
-                })
+                Ok(azure_cli::token(self.transport, &self.scope(), tenant.clone()).await?)
             }
             Credential::ManagedIdentity { client_id } => {
                 let user_assigned_id = client_id.clone().map(identity::UserAssignedId::ClientId);
@@ -169,8 +165,12 @@ impl SignIn<'_> {
         }
     }
 
+    fn scope(&self) -> String {
+        format!("{}/.default", self.cloud.audience)
+    }
+
     async fn ask(&self, credential: azure_core::Result<Arc<impl TokenCredential>>) -> Result<Secret, Failure> {
-        let scope = format!("{}/.default", self.cloud.audience);
+        let scope = self.scope();
         let request = async { credential?.get_token(&[&scope], None).await };
         Ok(self.transport.in_time(self.cloud.sign_in.authority(), request).await?.token.secret().into())
     }
@@ -190,7 +190,7 @@ impl SignIn<'_> {
     async fn github_assertion(&self, url: &str, token: &Secret) -> Result<Secret, Failure> {
         let url = Url::parse(url).ok().filter(|url| url.scheme() == "https");
         let mut url = url.ok_or_else(|| Error::new("ACTIONS_ID_TOKEN_REQUEST_URL is not an https URL"))?;
-        url.query_pairs_mut().append_pair("audience", "api://AzureADTokenExchange");
+        url.query_pairs_mut().append_pair("audience", self.cloud.federation_audience());
         let mut request = Request::new(url, Method::Get);
         request.insert_header(headers::AUTHORIZATION, format!("Bearer {}", token.expose()));
         self.token_from(request, "value").await

@@ -100,15 +100,24 @@ impl Transport {
         host: &str,
         work: impl Future<Output = azure_core::Result<T>>,
     ) -> Result<T, Failure> {
-        let deadline = self.clock().deadline;
-        match tokio::time::timeout_at(deadline, work).await {
-            Ok(result) => result.map_err(|error| explain(&error)),
-            Err(_) => {
+        match self.before_deadline(work).await {
+            Some(result) => result.map_err(|error| explain(&error)),
+            None => {
                 let setback = self.setbacks.lock().unwrap_or_else(PoisonError::into_inner).get(host).cloned();
                 let last = setback.map(|setback| format!(" (last: {setback})")).unwrap_or_default();
                 Err(self.network.timed_out(&format!("no usable reply from {host}{last}")).into())
             }
         }
+    }
+
+    /// `None` if the time ran out.
+    pub(super) async fn before_deadline<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let deadline = self.clock().deadline;
+        tokio::time::timeout_at(deadline, work).await.ok()
+    }
+
+    pub(super) fn time_limit(&self) -> std::time::Duration {
+        self.network.timeout
     }
 
     fn note_setback(&self, request: &Request, setback: String) {

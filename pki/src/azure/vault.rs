@@ -1,15 +1,12 @@
-//! Reading and writing secrets.
+//! Signing in to a cloud's vaults, and sending them requests.
 //!
 //! Requests go through the SDK's pipeline with its models, but not through `SecretClient`, which learns its scope from a
 //! 401: that doubles the requests and rejects Azure Stack Hub's audience.
 
-use std::collections::HashMap;
 use std::fmt::Debug;
 use std::sync::Arc;
 
 use azure_core::http::{Method, Request, headers};
-use azure_security_keyvault_secrets::models::{self, SetSecretParameters};
-use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -20,16 +17,11 @@ use super::refusal::Operation;
 use super::sign_in::SignIn;
 use super::transport::Transport;
 use super::{CloudChoice, Credential};
+use crate::azure::Failure;
 use crate::azure::net::{Network, Runtime};
-use crate::azure::{Failure, VaultFault};
 use crate::formats::reference::SecretId;
 use crate::x509::Certificate;
 use crate::{Error, Secret};
-
-/// The longest value that a vault stores.
-pub(crate) const VALUE_CHARACTERS: usize = 25_600;
-/// Enough for all the secrets of a five-master cluster at once.
-const CONCURRENT_REQUESTS: usize = 32;
 
 /// Hears of what passes between us and Azure.
 pub trait Observer: Debug + Send + Sync {
@@ -63,23 +55,15 @@ pub struct Vaults {
     cloud: Cloud,
     api_version: String,
     token: Secret,
-    observer: Arc<dyn Observer>,
+    pub(super) observer: Arc<dyn Observer>,
     runtime: Runtime,
-}
-
-/// One version of a secret.
-#[derive(Clone, Debug)]
-pub(crate) struct Stored {
-    pub(crate) value: Secret,
-    pub(crate) version: Option<String>,
-    dates: Dates,
 }
 
 /// When a secret or key may be used.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Dates {
     not_before: Option<Timestamp>,
-    expires: Option<Timestamp>,
+    pub(super) expires: Option<Timestamp>,
 }
 
 impl Vaults {
@@ -95,47 +79,6 @@ impl Vaults {
         }))?;
         let api_version = access.api_version.clone().unwrap_or_else(|| cloud.api_version.to_owned());
         Ok(Self { transport, cloud, api_version, token, observer: access.observer.clone(), runtime })
-    }
-
-    /// The value of one secret, which must be within its dates at `at`.
-    pub fn value(&self, secret: &SecretId, at: Timestamp) -> Result<Secret, Failure> {
-        self.run(self.call(secret, None))?.value_at(at)
-    }
-
-    /// One result for each of `secrets`. Each distinct secret is requested once.
-    pub(crate) fn get_all(&self, secrets: &[&SecretId]) -> Vec<Result<Stored, Failure>> {
-        let identity = |secret: &SecretId| format!("{secret} {:?}", secret.suffix).to_ascii_lowercase();
-        let distinct: HashMap<String, &SecretId> = secrets.iter().map(|secret| (identity(secret), *secret)).collect();
-        let results = self.call_all(distinct.values().map(|secret| (*secret, None)));
-        let results: HashMap<&String, Result<Stored, Failure>> = distinct.keys().zip(results).collect();
-        secrets.iter().map(|secret| results[&identity(secret)].clone()).collect()
-    }
-
-    /// Announces another form of a fetched value, such as the PEM that came out of a PFX.
-    pub fn derived(&self, value: &Secret) {
-        self.observer.fetched(value);
-    }
-
-    /// Stores a new version of each secret.
-    pub(crate) fn put_all(&self, secrets: &[(&SecretId, &Secret)]) -> Vec<Result<Stored, Failure>> {
-        self.call_all(secrets.iter().map(|(secret, value)| (*secret, Some(*value))))
-    }
-
-    fn call_all<'a>(
-        &self,
-        calls: impl Iterator<Item = (&'a SecretId, Option<&'a Secret>)>,
-    ) -> Vec<Result<Stored, Failure>> {
-        let calls: Vec<_> = calls.map(|(secret, value)| self.call(secret, value)).collect();
-        self.run(stream::iter(calls).buffered(CONCURRENT_REQUESTS).collect())
-    }
-
-    async fn call(&self, secret: &SecretId, new_value: Option<&Secret>) -> Result<Stored, Failure> {
-        let operation = if new_value.is_some() { Operation::SetSecret } else { Operation::GetSecret };
-        let parameters = new_value
-            .map(|value| SetSecretParameters { value: Some(value.expose().clone()), ..SetSecretParameters::default() });
-        let stored = Stored::new(self.request(operation, secret, &secret.path(), parameters.as_ref()).await?)?;
-        self.observer.fetched(&stored.value);
-        Ok(stored)
     }
 
     /// Waits for requests, within what is left of the time limit.
@@ -154,6 +97,7 @@ impl Vaults {
         let (method, expected) = match operation {
             Operation::GetSecret => (Method::Get, "a secret"),
             Operation::SetSecret => (Method::Put, "a secret"),
+            Operation::UpdateSecret => (Method::Patch, "a secret"),
             Operation::GetKey => (Method::Get, "a key"),
             Operation::Sign => (Method::Post, "a signature"),
         };
@@ -169,28 +113,6 @@ impl Vaults {
         }
         serde_json::from_slice(reply.body())
             .map_err(|_| Error::new(format!("the vault's reply is not {expected}")).into())
-    }
-}
-
-impl Stored {
-    fn new(secret: models::Secret) -> Result<Self, Failure> {
-        let value = Secret::new(secret.value.ok_or_else(|| Error::new("the vault's reply is not a secret"))?);
-        let attributes = secret.attributes.unwrap_or_default();
-        if attributes.enabled == Some(false) {
-            return Err(Operation::GetSecret.disabled());
-        }
-        Ok(Self {
-            value,
-            version: secret.id.and_then(|id| SecretId::from_url(&id).ok()?.version),
-            dates: Dates::new(attributes.not_before, attributes.expires),
-        })
-    }
-
-    /// A vault hands out secrets outside their dates, so the check is ours to make.
-    pub(crate) fn value_at(self, at: Timestamp) -> Result<Secret, Failure> {
-        let hint = "store a new version, or change the dates with `az keyvault secret set-attributes`";
-        self.dates.check(at).map_err(|error| Failure::new(VaultFault::OutsideDates, error.hint(hint)))?;
-        Ok(self.value)
     }
 }
 

@@ -1,9 +1,11 @@
 //! Environment variables, for a POSIX shell or for GitHub Actions.
 
-use crate::apimodel::{Cluster, OtherSecrets, SecretState};
+use crate::apimodel::{Cluster, OtherSecrets, SecretKind, SecretState};
 use crate::definition::EntryPart;
 use crate::formats::Content;
 use crate::{Cause, Error, Result, Secret};
+
+const REALM_PASSWORD: &str = "PKI_SEARCH_DOMAIN_REALM_PASSWORD";
 
 /// Who reads the variables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,10 +41,10 @@ pub(super) fn variables(cluster: &Cluster, parts: &[EntryPart]) -> Result<Vec<Va
         ("PKI_SERVICE_PRINCIPAL_CLIENT_ID", "servicePrincipalProfile.clientId", false),
         ("PKI_SEARCH_DOMAIN_NAME", "linuxProfile.customSearchDomain.name", false),
         ("PKI_SEARCH_DOMAIN_REALM_USER", "linuxProfile.customSearchDomain.realmUser", false),
-        ("PKI_SEARCH_DOMAIN_REALM_PASSWORD", "linuxProfile.customSearchDomain.realmPassword", true),
+        (REALM_PASSWORD, "linuxProfile.customSearchDomain.realmPassword", true),
     ] {
         let field = cluster.model.field(path)?;
-        if let Some(text) = field.text()? {
+        if let Some(text) = if is_secret { field.text_at_hand()? } else { field.text()? } {
             if crate::formats::reference::Reference::in_field(text).is_some() {
                 return Err(field.wrong("it holds a Key Vault reference, which aks-engine does not follow here"));
             }
@@ -52,7 +54,9 @@ pub(super) fn variables(cluster: &Cluster, parts: &[EntryPart]) -> Result<Vec<Va
     }
     for secret in cluster.secret_fields(OtherSecrets::ServicePrincipal) {
         let value = if let SecretState::Known(value) = secret.state { Some(Content::Secret(value)) } else { None };
-        variables.push(Variable { name: "PKI_SERVICE_PRINCIPAL_SECRET".to_owned(), field: secret.field, value });
+        let name =
+            if secret.kind == SecretKind::ServicePrincipal { "PKI_SERVICE_PRINCIPAL_SECRET" } else { REALM_PASSWORD };
+        variables.push(Variable { name: name.to_owned(), field: secret.field, value });
     }
     Ok(variables)
 }

@@ -59,13 +59,17 @@ impl Reply {
 
 #[derive(Default)]
 pub(crate) struct State {
-    /// By vault and name in lower case: each version's value and attributes.
+    /// By vault and name in lower case: each version's value and attributes, with its `contentType` among them.
     pub(crate) secrets: HashMap<(String, String), Vec<(String, Value)>>,
     /// Likewise each key's versions.
     pub(crate) keys: HashMap<(String, String), Vec<Key>>,
     /// Replies that take the place of the real one, so many times, for requests whose `METHOD host/path` has this text.
     pub(crate) faults: Vec<(String, Reply, usize)>,
     pub(crate) log: Vec<Request>,
+    /// Values by name in lower case, which another writer stores right after the next write to that name.
+    pub(crate) rival: HashMap<String, String>,
+    /// Whether a policy demands an expiry and a content type of every new secret.
+    pub(crate) has_policy: bool,
     pub(crate) uses_adfs: bool,
     pub(crate) delay: Duration,
     in_flight: usize,
@@ -239,25 +243,41 @@ impl State {
             request.path.strip_prefix("/secrets/").unwrap_or_default().split('/').filter(|segment| !segment.is_empty());
         let name = segments.next().unwrap_or_default();
         let versions = self.secrets.entry((vault.to_owned(), name.to_lowercase())).or_default();
+        let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+        let new_attributes = || json!({"enabled": true, "created": 1_700_000_000, "recoveryLevel": "Recoverable"});
         if request.method == "PUT" {
-            let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
             let Some(value) = body["value"].as_str().filter(|value| value.len() <= 25_600) else {
                 return Reply::error(400, "BadParameter");
             };
-            versions.push((
-                value.to_owned(),
-                json!({"enabled": true, "created": 1_700_000_000, "recoveryLevel": "Recoverable"}),
-            ));
+            if self.has_policy && !(body["contentType"].is_string() && body["attributes"]["exp"].is_u64()) {
+                return Reply::error(403, "ForbiddenByGovernancePolicy");
+            }
+            versions.push((value.to_owned(), new_attributes()));
         }
         let number = segments.next().map_or(versions.len(), |version| version.parse().unwrap_or(0));
-        match number.checked_sub(1).and_then(|index| versions.get(index)) {
-            None => Reply::error(404, "SecretNotFound"),
-            Some((_, attributes)) if attributes["enabled"] == false => Reply::error(403, "SecretDisabled"),
-            Some((value, attributes)) => Reply::Json(
-                200,
-                json!({"value": value, "id": format!("https://{}/secrets/{name}/{number:032}", request.host), "attributes": attributes}),
-            ),
+        let Some((value, attributes)) = number.checked_sub(1).and_then(|index| versions.get_mut(index)) else {
+            return Reply::error(404, "SecretNotFound");
+        };
+        if attributes["enabled"] == false {
+            return Reply::error(403, "SecretDisabled");
         }
+        for (key, given) in [("contentType", &body["contentType"]), ("exp", &body["attributes"]["exp"])] {
+            if !given.is_null() {
+                attributes[key] = given.clone();
+            }
+        }
+        let id = format!("https://{}/secrets/{name}/{number:032}", request.host);
+        let mut reply = json!({"id": id, "attributes": attributes});
+        if let Some(content_type) = reply["attributes"].as_object_mut().and_then(|all| all.remove("contentType")) {
+            reply["contentType"] = content_type;
+        }
+        if request.method != "PATCH" {
+            reply["value"] = value.as_str().into();
+        }
+        if request.method == "PUT" {
+            versions.extend(self.rival.remove(&name.to_lowercase()).map(|value| (value, new_attributes())));
+        }
+        Reply::Json(200, reply)
     }
 }
 

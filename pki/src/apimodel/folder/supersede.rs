@@ -57,7 +57,7 @@ impl Folder {
             value.part().is_key() && value.reference.is_none() && !cluster.definition.profile.agrees_with(value)
         });
         let lost =
-            model.and_then(|old| old.encryption_key_lost_in(&cluster.model)).map(|field| (APIMODEL.to_owned(), field));
+            model.and_then(|old| cluster.encryption_key_lost_from(&old)).map(|field| (APIMODEL.to_owned(), field));
         let lost = other_keys.map(|(file, value)| (file, value.part().to_string())).chain(lost);
         refuse_faults(lost.map(|(file, field)| conflict(file, field))).map(drop)
     }
