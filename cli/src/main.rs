@@ -4,6 +4,7 @@ mod advice;
 mod args;
 mod azure;
 mod commands;
+mod copies;
 mod input;
 mod mask;
 mod new_ca;

@@ -57,6 +57,8 @@ pub(crate) struct Wanted {
 }
 
 /// Loads each of `targets` and hands it to `work` with its name, on all cores. The results keep the targets' order.
+///
+/// Copies of nodes come first, so that each cluster can be compared with them and then forgotten.
 pub(crate) fn each<T: Send>(
     targets: &[&PathBuf],
     passwords: &Passwords,
@@ -65,8 +67,17 @@ pub(crate) fn each<T: Send>(
 ) -> Vec<T> {
     let items: Vec<Item> = targets.iter().flat_map(|target| expand(target)).collect();
     let run = |item: &Item| work(item.name(), item.load(passwords, wanted));
-    // A single file is not worth starting threads for.
-    if items.len() == 1 { items.iter().map(run).collect() } else { items.par_iter().map(run).collect() }
+    let run_all = |is_node: bool| -> Vec<(usize, T)> {
+        let chosen: Vec<_> =
+            items.iter().enumerate().filter(|(_, item)| matches!(item.kind, Kind::NodeFolder) == is_node).collect();
+        let run = |(position, item): (usize, _)| (position, run(item));
+        // A single file is not worth starting threads for.
+        if chosen.len() < 2 { chosen.into_iter().map(run).collect() } else { chosen.into_par_iter().map(run).collect() }
+    };
+    let mut results = run_all(true);
+    results.extend(run_all(false));
+    results.sort_by_key(|(position, _)| *position);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 fn expand(target: &Path) -> Vec<Item> {

@@ -14,6 +14,7 @@ use clap::{Args, ValueEnum};
 use super::{Exit, Run};
 use crate::args::Global;
 use crate::azure::AzureArgs;
+use crate::copies::Copies;
 use crate::input::{self, Passwords};
 use crate::report::{Checked, TargetKind, Verification};
 use crate::running;
@@ -92,10 +93,11 @@ impl Run for Verify {
         self.azure.cloud_roots()?;
         let targets: Vec<&PathBuf> = self.targets.iter().chain(&self.api_model).collect();
         let saw_cluster = AtomicBool::new(false);
+let copies = Copies::default();
         let wanted = Wanted { cluster_files: true, keys: true, other_certificates: !self.root.is_empty() };
         let results = walk::each(&targets, &self.passwords, wanted, |name, loaded| {
             saw_cluster.fetch_or(matches!(loaded, Loaded::Cluster(..)), Ordering::Relaxed);
-            self.check(name, loaded, &checker, global)
+            self.check(name, loaded, &checker, &copies, global)
         });
         let mut all = Verification { at: global.at(), checked: Vec::new(), skipped: Vec::new(), strict: self.strict };
         for result in results {
@@ -104,6 +106,7 @@ impl Run for Verify {
                 Err(skipped) => all.skipped.push(skipped),
             }
         }
+        copies.report_in(&mut all.checked);
         all.checked.extend(running::nodes(&targets, Some(&checker), &self.ssh, &self.azure, global)?);
         for target in targets.into_iter().filter(|target| target.is_dir()) {
             let name = files::name(target);
@@ -155,7 +158,14 @@ impl Verify {
     }
 
     /// The outcomes for one target, or its name if it was skipped.
-    fn check(&self, name: String, loaded: Loaded, checker: &Checker, global: &Global) -> Result<Vec<Checked>, String> {
+    fn check(
+        &self,
+        name: String,
+        loaded: Loaded,
+        checker: &Checker,
+        copies: &Copies,
+        global: &Global,
+    ) -> Result<Vec<Checked>, String> {
         let offline = |error| Report::from(Problem::Unreachable { error });
         let cloud_roots = self.azure.cloud_roots().unwrap_or_default();
         let (mut endpoints, mut kind) = (Vec::new(), TargetKind::Other);
@@ -165,7 +175,10 @@ impl Verify {
             Loaded::Endpoint(endpoint) => {
                 self.azure.network().map_or_else(offline, |network| checker.endpoint(&endpoint, &network, cloud_roots))
             }
-            Loaded::Node(copy) => checker.node(&copy),
+            Loaded::Node(copy) => {
+                copies.add(&name, &copy);
+                checker.node(&copy)
+            }
             Loaded::Certificates(sets) => {
                 let (sets, unread) = walk::split(sets);
                 let mut report: Report = sets.into_iter().map(|set| checker.certificates(&set)).collect();
@@ -174,6 +187,7 @@ impl Verify {
             }
             Loaded::Cluster(mut cluster, rest) => {
                 self.azure.resolve(&mut cluster, &Scope::All, OtherSecrets::All, global);
+                copies.compare(&name, cluster.definition());
                 let mut report = cluster.check(checker);
                 kind = if rest.is_some() { TargetKind::ClusterFolder } else { TargetKind::Apimodel };
                 report.findings.extend(rest.into_iter().flat_map(|rest| folder_findings(rest, &cluster)));

@@ -94,7 +94,8 @@ fn every_link_leads_somewhere() {
                 path.with_file_name("").join(file)
             })
             .expect(link);
-            let mut headings = target.lines().filter_map(|line| line.strip_prefix("## "));
+            let mut headings =
+                target.lines().filter_map(|line| Some(line.strip_prefix("##")?.trim_start_matches(['#', ' '])));
             assert!(
                 anchor.is_empty()
                     || headings.any(|title| title.to_lowercase().replace(' ', "-").replace('\'', "") == anchor),

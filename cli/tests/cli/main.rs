@@ -4,6 +4,7 @@
 
 mod conformance;
 mod control_plane;
+mod copies;
 mod docs;
 #[cfg(target_os = "linux")]
 mod durability;

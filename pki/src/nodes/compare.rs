@@ -2,16 +2,52 @@
 
 use super::{HeldFile, HeldKey, NodeState};
 use crate::Remedy;
-use crate::apimodel::{TABLE, ca};
+use crate::apimodel::ca;
 use crate::check::{Finding, Problem};
-use crate::definition::{Definition, Entry, EntryPart, Holders, Machine, Profile, Table};
+use crate::definition::{Definition, Entry, EntryPart, Machine, Profile};
 
-/// The files in a copy of a node's folder that are not those of `cluster`. A copy need not be complete.
-pub fn compare_copy(copy: &Definition, cluster: &Definition) -> Vec<Finding> {
-    let (node, profile) = (NodeState::of_copy(copy.profile()), cluster.profile());
-    let held = TABLE.stored_entries(Table::MOST_MASTERS).flat_map(Entry::parts);
-    let readable = held.filter(|part| copy.profile().pem(*part).is_some());
-    readable.filter_map(|part| node.difference(profile, part)).map(Finding::in_own_file).collect()
+/// A copy of a node's folder, and how it differs from the closest of the clusters that it was compared with.
+#[derive(Debug)]
+pub struct NodeCopy {
+    node: NodeState,
+    /// With that cluster's name, so that a tie does not depend on the order of comparing.
+    closest: Option<(String, Vec<Finding>)>,
+}
+
+impl NodeCopy {
+    /// A copy need not be complete, and only its readable files count.
+    pub fn new(copy: &Profile) -> Self {
+        let file = |part: EntryPart| match part.is_key() {
+            true => HeldFile {
+                key: copy.key(part.entry).map(|key| HeldKey::Public(key.public_key().clone())),
+                ..HeldFile::default()
+            },
+            false => HeldFile { certificates: copy.chain(part.entry).to_vec(), ..HeldFile::default() },
+        };
+        let parts = copy.values().filter(|value| value.pem().is_some()).map(|value| value.part());
+        Self {
+            node: NodeState {
+                files: parts.map(|part| (part.file_name(), file(part))).collect(),
+                ..NodeState::default()
+            },
+            closest: None,
+        }
+    }
+
+    /// Compares it with one more cluster.
+    pub fn compare(&mut self, name: &str, cluster: &Definition) {
+        let parts = cluster.entries().flat_map(Entry::parts);
+        let findings: Vec<Finding> = parts.filter_map(|part| self.node.difference(cluster.profile(), part)).collect();
+        let is_closer = |(other, known): &(String, Vec<Finding>)| (findings.len(), name) < (known.len(), other);
+        if cluster.profile().certificate(ca()).is_some() && self.closest.as_ref().is_none_or(is_closer) {
+            self.closest = Some((name.to_owned(), findings));
+        }
+    }
+
+    /// The files that are not the closest cluster's.
+    pub fn into_findings(self) -> impl Iterator<Item = Finding> {
+        self.closest.into_iter().flat_map(|(_, findings)| findings).map(Finding::in_own_file)
+    }
 }
 
 impl NodeState {
@@ -67,18 +103,5 @@ impl NodeState {
             (true, false) => Problem::ForeignFile { found: "the key of such a certificate" },
         };
         Some(Finding::from(problem).at(part))
-    }
-
-    fn of_copy(copy: &Profile) -> Self {
-        let file = |part: EntryPart| match part.is_key() {
-            true => HeldFile {
-                key: copy.key(part.entry).map(|key| HeldKey::Public(key.public_key().clone())),
-                ..HeldFile::default()
-            },
-            false => HeldFile { certificates: copy.chain(part.entry).to_vec(), ..HeldFile::default() },
-        };
-        let parts =
-            copy.values().map(|value| value.part()).filter(|part| part.distribution().holders != Holders::NoNode);
-        Self { files: parts.map(|part| (part.file_name(), file(part))).collect(), ..Self::default() }
     }
 }

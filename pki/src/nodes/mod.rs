@@ -21,7 +21,7 @@ pub(crate) use access::in_parallel;
 pub use access::{Access, HEARTBEAT, Host, Os, Problem, Reply, Request, Unreached};
 pub use api::ApiFailure;
 pub(crate) use change::{Change, KUBELET_FILE, KubeletAction, readers_on};
-pub use compare::compare_copy;
+pub use compare::NodeCopy;
 pub(crate) use record::{Progress, Purpose, Record};
 pub use recover::{MasterSecrets, read_secrets};
 pub use site::Site;
