@@ -93,7 +93,7 @@ impl Run for Verify {
         self.azure.cloud_roots()?;
         let targets: Vec<&PathBuf> = self.targets.iter().chain(&self.api_model).collect();
         let saw_cluster = AtomicBool::new(false);
-let copies = Copies::default();
+        let copies = Copies::default();
         let wanted = Wanted { cluster_files: true, keys: true, other_certificates: !self.root.is_empty() };
         let results = walk::each(&targets, &self.passwords, wanted, |name, loaded| {
             saw_cluster.fetch_or(matches!(loaded, Loaded::Cluster(..)), Ordering::Relaxed);
