@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use aks_pki::apimodel::ApiModel;
@@ -11,7 +11,7 @@ use aks_pki::azure::Failure;
 use aks_pki::azure::net::Network;
 use aks_pki::azure::{Access, Application, CloudChoice, Credential, Observer, Proof, VaultKey, Vaults};
 use aks_pki::definition::Scope;
-use aks_pki::formats::reference::KeyId;
+use aks_pki::formats::reference::{KeyId, SecretId};
 use aks_pki::x509::{Bundle, Certificate};
 use aks_pki::{Error, Period, Result, Secret, text};
 use clap::{Args, ValueEnum};
@@ -55,6 +55,8 @@ pub(crate) struct AzureArgs {
 
 const CERTIFICATE_PATH: &str = "AZURE_CLIENT_CERTIFICATE_PATH";
 const TOKEN_FILE: &str = "AZURE_FEDERATED_TOKEN_FILE";
+
+static SYSTEM_ROOTS: LazyLock<Vec<Certificate>> = LazyLock::new(input::system_roots);
 
 type Connection = Result<Arc<Vaults>, Failure>;
 
@@ -114,7 +116,8 @@ impl AzureArgs {
     pub(crate) fn resolve(&self, cluster: &mut Cluster, scope: &Scope, others: OtherSecrets, global: &Global) {
         let is_whole_profile = matches!((scope, others), (Scope::All, OtherSecrets::None));
         let others = if is_whole_profile { OtherSecrets::EncryptionKey } else { others };
-        cluster.resolve(scope, others, &self.source(global), global.at());
+        let secrets = cluster.untried_secrets(scope, others);
+        cluster.resolve(scope, others, &|model| self.connect_for(&secrets, || model.cloud(), global), global.at());
     }
 
     pub(crate) fn source<'a>(&'a self, global: &'a Global) -> impl Fn(&ApiModel) -> Connection + 'a {
@@ -131,6 +134,15 @@ impl AzureArgs {
 
     /// Signs in to the cloud that `--cloud` names, or else to `fallback`.
     pub(crate) fn connect(&self, fallback: impl FnOnce() -> Result<CloudChoice>, global: &Global) -> Connection {
+        self.connect_for(&[], fallback, global)
+    }
+
+    fn connect_for(
+        &self,
+        secrets: &[SecretId],
+        fallback: impl FnOnce() -> Result<CloudChoice>,
+        global: &Global,
+    ) -> Connection {
         self.start_masking()?;
         let network = self.network()?;
         let mut connections = self.connections.lock().unwrap_or_else(PoisonError::into_inner);
@@ -145,12 +157,17 @@ impl AzureArgs {
         let access = Access {
             credential: self.credential()?,
             network,
-            roots: [self.cloud_roots()?, &input::system_roots()].concat(),
+            roots: self.cloud_roots()?.to_vec(),
+            more_roots: || SYSTEM_ROOTS.clone(),
             api_version: self.vault_api_version.clone(),
             now: Timestamp::now(),
             observer: Arc::new(Log { verbose: global.verbose }),
         };
-        let connection = Vaults::connect(&cloud, &access).map(Arc::new);
+        if access.roots.is_empty() {
+            // They are sure to be needed, and can load while the first connection is made.
+            std::thread::spawn(|| LazyLock::force(&SYSTEM_ROOTS));
+        }
+        let connection = Vaults::connect_for(secrets, &cloud, &access).map(Arc::new);
         connections.push((cloud, connection.clone()));
         connection
     }

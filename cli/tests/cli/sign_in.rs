@@ -93,6 +93,28 @@ fn a_failure_of_the_azure_cli_is_put_down_to_it() {
 }
 
 #[test]
+fn connections_to_the_vault_are_opened_during_the_sign_in_and_then_used() {
+    let cloud = Cloud::pushed();
+    cloud.server.state().tunnels.clear();
+    cloud.server.state().delay = std::time::Duration::from_secs(1);
+    cloud.online(FETCH).ok();
+    let tunnels = cloud.server.state().tunnels.clone();
+    let answered_before: Vec<usize> =
+        tunnels.iter().filter(|(host, _)| host.starts_with("kv1.")).map(|tunnel| tunnel.1).collect();
+    assert_eq!(answered_before, [1; 19], "only the metadata comes first");
+    assert_eq!([cloud.requests("kv1."), cloud.requests("GET kv1.")], [19, 19]);
+}
+
+#[test]
+fn the_machines_roots_count_with_or_without_a_cloud_root() {
+    let mut cloud = Cloud::pushed();
+    cloud.pki(&format!("{FETCH} --cloud-root c/ca.crt")).exits(2);
+    cloud.set("SSL_CERT_FILE", "tls/root.crt");
+    cloud.pki(FETCH).ok();
+    cloud.pki(&format!("{FETCH} --cloud-root c/ca.crt")).ok();
+}
+
+#[test]
 fn a_wrong_secret_is_tried_once_and_not_repeated_back() {
     let mut cloud = Cloud::pushed();
     cloud.set("AZURE_CLIENT_SECRET", "planted-and-wrong");

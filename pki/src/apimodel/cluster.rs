@@ -103,6 +103,14 @@ impl Cluster {
         self.read(scope, &self.secret_fields(others), vaults, at);
     }
 
+    /// The secrets that [`Self::resolve`] would read.
+    pub fn untried_secrets(&self, scope: &Scope, others: OtherSecrets) -> Vec<SecretId> {
+        let fields = self.secret_fields(others);
+        let values = self.definition.profile.values().filter(|value| scope.contains(value.part()));
+        let pending = values.filter_map(Value::pending).chain(fields.iter().filter_map(|field| field.state.pending()));
+        pending.filter_map(untried).collect()
+    }
+
     /// Reads what it takes to tell whether `earlier` has the same `etcdEncryptionKey`. That is nothing when both have the
     /// same reference.
     pub fn resolve_encryption_keys(&mut self, earlier: &ApiModel, vaults: VaultSource<'_>, at: Timestamp) {
@@ -132,7 +140,6 @@ impl Cluster {
     }
 
     fn read(&mut self, scope: &Scope, fields: &[SecretField], vaults: VaultSource<'_>, at: Timestamp) {
-        let untried = |pending: &Pending| pending.failure.is_none().then(|| pending.secret.clone());
         let fields = fields.iter().filter_map(|field| Some((untried(field.state.pending()?)?, field)));
         let values = self.definition.profile.values_mut().filter(|value| scope.contains(value.part()));
         let values = values.filter_map(|value| Some((untried(value.pending()?)?, value)));
@@ -219,4 +226,8 @@ impl Cluster {
             }
         }
     }
+}
+
+fn untried(pending: &Pending) -> Option<SecretId> {
+    pending.failure.is_none().then(|| pending.secret.clone())
 }

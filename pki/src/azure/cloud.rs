@@ -128,7 +128,7 @@ pub(crate) fn sign_in_endpoint(
     roots: &[Certificate],
     now: Timestamp,
 ) -> Result<Endpoint, Failure> {
-    let transport = Transport::new(network, roots, now, None)?;
+    let transport = Transport::new(network, roots, Vec::new, now, None)?;
     let reply = Runtime::new()?.block_on(metadata(&transport, &management.to_string()))?;
     let sign_in = Field::root(&reply).at("authentication.loginEndpoint")?.text()?.unwrap_or_default();
     Ok(sign_in.parse().map_err(|error: Error| error.within("the metadata's loginEndpoint"))?)

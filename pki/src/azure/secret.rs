@@ -18,7 +18,7 @@ use crate::{Error, Secret};
 /// The longest value that a vault stores.
 pub(crate) const VALUE_CHARACTERS: usize = 25_600;
 /// Enough for all the secrets of a five-master cluster at once.
-const CONCURRENT_REQUESTS: usize = 32;
+pub(super) const CONCURRENT_REQUESTS: usize = 32;
 /// Policies demand one. It is not `application/x-pem-file`, which would promise PEM where there is base64 of it.
 const CONTENT_TYPE: &str = "text/plain";
 /// An expiry this close to the wanted one is left, so that a repeated run writes nothing.

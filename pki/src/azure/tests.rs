@@ -46,6 +46,7 @@ fn every_call_works_inside_tokio() {
         }),
         network: Network { proxy, no_proxy: None, timeout: Duration::from_secs(30) },
         roots: Bundle::read(&std::fs::read(certificate).unwrap(), &no_password).unwrap().certificates,
+        more_roots: Vec::new,
         api_version: None,
         now: Timestamp::now(),
         observer: Arc::new(Unobserved),

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use super::Observer;
 use crate::azure::Failure;
-use crate::azure::net::{Network, RecordingVerifier, causes, host_of};
+use crate::azure::net::{Network, RecordingVerifier, causes, host_of, open_early, with_early_connection};
 use crate::x509::{Certificate, Pool, Purpose, Trust, VerifyOptions};
 use crate::{Error, Input, Result, limits};
 
@@ -23,7 +23,6 @@ pub(super) struct Transport {
     client: reqwest::Client,
     verifier: Arc<RecordingVerifier>,
     network: Network,
-    roots: Vec<Certificate>,
     now: Timestamp,
     clock: Mutex<Clock>,
     observer: Option<Arc<dyn Observer>>,
@@ -42,15 +41,15 @@ impl Transport {
     pub(super) fn new(
         network: &Network,
         roots: &[Certificate],
+        more_roots: fn() -> Vec<Certificate>,
         now: Timestamp,
         observer: Option<Arc<dyn Observer>>,
     ) -> Result<Arc<Self>> {
-        let verifier = RecordingVerifier::new(roots, None);
+        let verifier = RecordingVerifier::new(roots, more_roots, None);
         Ok(Arc::new(Self {
             client: network.client(&verifier)?,
             verifier,
             network: network.clone(),
-            roots: roots.to_vec(),
             now,
             clock: Mutex::new(Clock { deadline: Instant::now() + network.timeout, stopped_at: None }),
             observer,
@@ -72,6 +71,11 @@ impl Transport {
 
     fn clock(&self) -> MutexGuard<'_, Clock> {
         self.clock.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Starts a connection that a later request to the same host will use. Nothing is sent on it until then.
+    pub(super) async fn open_early(&self, url: &url::Url) {
+        open_early(&self.client, url).await;
     }
 
     /// Retries go on until the deadline, which [`Self::in_time`] enforces.
@@ -135,8 +139,9 @@ impl Transport {
         if let Some(chain) = self.verifier.refused_chain(&host) {
             failure.error.remedy = Some(Input::CloudRoot.into());
             let options = VerifyOptions { at: self.now, purposes: &[Purpose::Server], revocation_lists: &[] };
-            let verdict =
-                chain.first().map(|leaf| Trust::new(&self.roots).verify(leaf, &[&Pool::new(&chain)], options));
+            let verdict = chain
+                .first()
+                .map(|leaf| Trust::new(&self.verifier.all_roots()).verify(leaf, &[&Pool::new(&chain)], options));
             failure.chain = verdict.map(|verdict| Arc::new((host, verdict)));
         } else if *error.kind() == ErrorKind::Io
             || causes(error).any(|cause| {
@@ -172,7 +177,8 @@ fn explain(error: &azure_core::Error) -> Failure {
 #[async_trait::async_trait]
 impl HttpClient for Transport {
     async fn execute_request(&self, request: &Request) -> azure_core::Result<AsyncRawResponse> {
-        let reply = self.client.execute_request(request).await.map_err(|error| self.classify(request, &error))?;
+        let reply = with_early_connection(request.url(), self.client.execute_request(request)).await;
+        let reply = reply.map_err(|error| self.classify(request, &error))?;
         let (status, headers, mut chunks) = reply.deconstruct();
         let url = request.url();
         if let Some(observer) = &self.observer {

@@ -14,6 +14,7 @@ use time::OffsetDateTime;
 
 use super::cloud::Cloud;
 use super::refusal::Operation;
+use super::secret::CONCURRENT_REQUESTS;
 use super::sign_in::SignIn;
 use super::transport::Transport;
 use super::{CloudChoice, Credential};
@@ -40,6 +41,8 @@ pub struct Access {
     pub network: Network,
     /// The roots to trust for these connections.
     pub roots: Vec<Certificate>,
+    /// Gives further roots, such as the machine's. It is called only for a server that `roots` do not cover.
+    pub more_roots: fn() -> Vec<Certificate>,
     /// Overrides the cloud's Key Vault API version.
     pub api_version: Option<String>,
     /// The real time, for signing in.
@@ -69,10 +72,24 @@ pub(super) struct Dates {
 impl Vaults {
     /// Gets the one token that all requests use, so that a wrong credential is tried only once.
     pub fn connect(cloud: &CloudChoice, access: &Access) -> Result<Self, Failure> {
+        Self::connect_for(&[], cloud, access)
+    }
+
+    /// The same for a caller that is about to read `secrets`. Their connections are opened during the sign-in.
+    pub fn connect_for(secrets: &[SecretId], cloud: &CloudChoice, access: &Access) -> Result<Self, Failure> {
         let runtime = Runtime::new()?;
-        let transport = Transport::new(&access.network, &access.roots, access.now, Some(access.observer.clone()))?;
+        let transport = Transport::new(
+            &access.network,
+            &access.roots,
+            access.more_roots,
+            access.now,
+            Some(access.observer.clone()),
+        )?;
         let (cloud, token) = runtime.block_on(transport.timed(async {
             let cloud = Cloud::resolve(cloud, &transport).await?;
+            for url in secrets.iter().take(CONCURRENT_REQUESTS).filter_map(|secret| cloud.url(secret, "/", "").ok()) {
+                transport.open_early(&url).await;
+            }
             let token =
                 SignIn { transport: &transport, cloud: &cloud, now: access.now }.token(&access.credential).await?;
             Ok::<_, Failure>((cloud, token))

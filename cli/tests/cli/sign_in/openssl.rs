@@ -32,6 +32,7 @@ fn connect(cloud: &Cloud, timeout: Duration) -> Arc<Vaults> {
         }),
         network: Network { proxy: Some(cloud.variables["HTTPS_PROXY"].as_str().into()), no_proxy: None, timeout },
         roots: Bundle::read(cloud.read("tls/root.crt").as_bytes(), &no_password).unwrap().certificates,
+        more_roots: Vec::new,
         api_version: None,
         now: Timestamp::now(),
         observer: Arc::new(Unobserved),

@@ -70,6 +70,8 @@ pub(crate) struct State {
     pub(crate) rival: HashMap<String, String>,
     /// Whether a policy demands an expiry and a content type of every new secret.
     pub(crate) has_policy: bool,
+    /// For each tunnel, its host and the number of requests that had been answered before it.
+    pub(crate) tunnels: Vec<(String, usize)>,
     pub(crate) uses_adfs: bool,
     pub(crate) delay: Duration,
     in_flight: usize,
@@ -111,6 +113,7 @@ fn serve(mut stream: TcpStream, config: Arc<rustls::ServerConfig>, state: &Mutex
     if first.method != "CONNECT" {
         return respond(&mut stream, first, state);
     }
+    state.lock().unwrap().note_tunnel(first.host);
     stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
     let mut tls = rustls::StreamOwned::new(rustls::ServerConnection::new(config).unwrap(), stream);
     loop {
@@ -181,6 +184,10 @@ fn respond(stream: &mut impl Write, request: Request, state: &Mutex<State>) -> i
 }
 
 impl State {
+    fn note_tunnel(&mut self, host: String) {
+        self.tunnels.push((host, self.log.len() - self.in_flight.min(self.log.len())));
+    }
+
     fn answer(&mut self, request: Request) -> Reply {
         self.log.push(request.clone());
         let line = format!("{} {}{}", request.method, request.host, request.path);

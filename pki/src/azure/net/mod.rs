@@ -1,5 +1,6 @@
 //! HTTPS connections: roots, proxy and time limit.
 
+mod early;
 mod verifier;
 
 use std::sync::Arc;
@@ -7,6 +8,7 @@ use std::time::Duration;
 
 use url::Url;
 
+pub(crate) use early::{open_early, with_early_connection};
 pub(crate) use verifier::RecordingVerifier;
 
 use crate::x509::{Certificate, Name};
@@ -66,8 +68,11 @@ impl Network {
         proxy_roots: &dyn Fn() -> Vec<Certificate>,
     ) -> Result<Vec<Certificate>> {
         let is_tls_proxy = self.proxy.as_ref().is_some_and(|proxy| proxy.expose().starts_with("https:"));
-        let verifier =
-            RecordingVerifier::new(&if is_tls_proxy { proxy_roots() } else { Vec::new() }, Some(endpoint.host()));
+        let verifier = RecordingVerifier::new(
+            &if is_tls_proxy { proxy_roots() } else { Vec::new() },
+            Vec::new,
+            Some(endpoint.host()),
+        );
         let client = self.client(&verifier)?;
         let attempt =
             Runtime::new()?.block_on(async { client.head(endpoint.0.clone()).timeout(self.timeout).send().await });
@@ -91,6 +96,7 @@ impl Network {
         let mut builder = reqwest::Client::builder()
             .tls_backend_preconfigured(tls)
             .redirect(reqwest::redirect::Policy::none())
+            .connector_layer(tower::layer::layer_fn(early::layer))
             .no_proxy();
         if let Some(url) = &self.proxy {
             let proxy =

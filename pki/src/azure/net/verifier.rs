@@ -1,7 +1,7 @@
 //! The TLS verifier. webpki decides whom we talk to; this adds a record of what was presented, for the diagnosis.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -26,8 +26,12 @@ const SCHEMES: [(SignatureScheme, Algorithm); 10] = [
 
 #[derive(Debug)]
 pub(crate) struct RecordingVerifier {
-    /// `None` without roots, when every server is refused.
+    /// `None` without `roots`.
     webpki: Option<Arc<WebPkiServerVerifier>>,
+    roots: Vec<Certificate>,
+    /// Asked only about a server that `roots` do not cover, since a machine's roots take milliseconds to load.
+    more_roots: fn() -> Vec<Certificate>,
+    with_more_roots: OnceLock<Option<Arc<WebPkiServerVerifier>>>,
     /// The host whose chain is only looked at. Its handshake never completes.
     probed: Option<Name>,
     record: Mutex<Record>,
@@ -41,11 +45,24 @@ struct Record {
 }
 
 impl RecordingVerifier {
-    pub(crate) fn new(roots: &[Certificate], probed: Option<Name>) -> Arc<Self> {
-        let mut store = rustls::RootCertStore::empty();
-        store.add_parsable_certificates(roots.iter().map(|root| root.der().into()));
-        let webpki = WebPkiServerVerifier::builder_with_provider(Arc::new(store), super::provider()).build().ok();
-        Arc::new(Self { webpki, probed, record: Mutex::default() })
+    pub(crate) fn new(roots: &[Certificate], more_roots: fn() -> Vec<Certificate>, probed: Option<Name>) -> Arc<Self> {
+        Arc::new(Self {
+            webpki: webpki(roots),
+            roots: roots.to_vec(),
+            more_roots,
+            with_more_roots: OnceLock::new(),
+            probed,
+            record: Mutex::default(),
+        })
+    }
+
+    /// Every root that is trusted.
+    pub(crate) fn all_roots(&self) -> Vec<Certificate> {
+        [self.roots.clone(), (self.more_roots)()].concat()
+    }
+
+    fn with_all_roots(&self) -> Option<&WebPkiServerVerifier> {
+        self.with_more_roots.get_or_init(|| webpki(&self.all_roots())).as_deref()
     }
 
     /// The chain for which a host was refused, if it was.
@@ -71,7 +88,11 @@ impl RecordingVerifier {
     ) -> Result<&WebPkiServerVerifier, rustls::Error> {
         let mut record = self.record();
         let Some(chain) = record.probed_chain.clone() else {
-            return self.webpki.as_deref().ok_or(CertificateError::UnknownIssuer.into());
+            return self
+                .webpki
+                .as_deref()
+                .or_else(|| self.with_all_roots())
+                .ok_or(CertificateError::UnknownIssuer.into());
         };
         let algorithm =
             SCHEMES.iter().find(|(scheme, _)| *scheme == signed.scheme).map_or(Algorithm::Other, |known| known.1);
@@ -84,6 +105,12 @@ impl RecordingVerifier {
         }
         .into())
     }
+}
+
+fn webpki(roots: &[Certificate]) -> Option<Arc<WebPkiServerVerifier>> {
+    let mut store = rustls::RootCertStore::empty();
+    store.add_parsable_certificates(roots.iter().map(|root| root.der().into()));
+    WebPkiServerVerifier::builder_with_provider(Arc::new(store), super::provider()).build().ok()
 }
 
 impl ServerCertVerifier for RecordingVerifier {
@@ -103,8 +130,10 @@ impl ServerCertVerifier for RecordingVerifier {
             self.record().probed_chain = Some(chain());
             return Ok(ServerCertVerified::assertion());
         }
-        let webpki = self.webpki.as_ref().ok_or(CertificateError::UnknownIssuer.into());
-        webpki.and_then(|webpki| webpki.verify_server_cert(leaf, intermediates, server, ocsp, now)).inspect_err(|_| {
+        let verify = |webpki: Option<&WebPkiServerVerifier>| {
+            webpki.ok_or(CertificateError::UnknownIssuer)?.verify_server_cert(leaf, intermediates, server, ocsp, now)
+        };
+        verify(self.webpki.as_deref()).or_else(|_| verify(self.with_all_roots())).inspect_err(|_| {
             self.record().refused.insert(host, chain().unwrap_or_default());
         })
     }
@@ -128,9 +157,9 @@ impl ServerCertVerifier for RecordingVerifier {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        match &self.webpki {
-            Some(webpki) if self.probed.is_none() => webpki.supported_verify_schemes(),
-            _ => SCHEMES.map(|(scheme, _)| scheme).to_vec(),
+        match self.probed {
+            None => super::provider().signature_verification_algorithms.supported_schemes(),
+            Some(_) => SCHEMES.map(|(scheme, _)| scheme).to_vec(),
         }
     }
 }
