@@ -114,7 +114,7 @@ impl Cluster {
     /// Reads what it takes to tell whether `earlier` has the same `etcdEncryptionKey`. That is nothing when both have the
     /// same reference.
     pub fn resolve_encryption_keys(&mut self, earlier: &ApiModel, vaults: VaultSource<'_>, at: Timestamp) {
-        if self.encryption_key_lost_from(earlier).is_some() {
+        if self.unmatched_encryption_key(earlier).is_some() {
             let mut fields = [self.with_values(&self.model), self.with_values(earlier)]
                 .map(|model| model.fetch_only_references())
                 .concat();
@@ -123,8 +123,17 @@ impl Cluster {
         }
     }
 
-    /// The field's name, if `earlier` has an `etcdEncryptionKey` that this cluster is not known to have.
-    pub(super) fn encryption_key_lost_from(&self, earlier: &ApiModel) -> Option<String> {
+    /// The field's name, if `earlier` has an `etcdEncryptionKey` that this cluster lacks. It refuses if this cluster's
+    /// own key could not be read to tell.
+    pub(super) fn encryption_key_lost_from(&self, earlier: &ApiModel) -> Result<Option<String>, Refusal> {
+        let field = self.unmatched_encryption_key(earlier);
+        if field.is_some() {
+            refuse_faults(self.unread(&Scope::Only(Vec::new()), OtherSecrets::EncryptionKey))?;
+        }
+        Ok(field)
+    }
+
+    fn unmatched_encryption_key(&self, earlier: &ApiModel) -> Option<String> {
         self.with_values(earlier).encryption_key_lost_in(&self.with_values(&self.model))
     }
 

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::cloud::{Cloud, vault_id};
+use crate::support::stand_in::Reply;
 use crate::support::{Sandbox, base64, model};
 
 const KEY: &str = "/properties/orchestratorProfile/kubernetesConfig/etcdEncryptionKey";
@@ -184,6 +185,8 @@ fn a_reference_is_compared_by_its_value_before_a_folder_is_written() {
     let object = cloud.json("refs.json").pointer(KEY).unwrap().clone();
     // The folder has the key itself, and the cluster a reference to it.
     cloud.online("fetch refs.json -o f").ok();
+    cloud.fail("etcdEncryptionKey", Reply::error(403, "ForbiddenByRbac"), 1);
+    cloud.online("renew refs.json -o f").exits(2).says("Secrets User");
     cloud.online("renew refs.json -o f").ok();
     assert_eq!(cloud.json("f/apimodel.json").pointer(KEY), Some(&object));
 

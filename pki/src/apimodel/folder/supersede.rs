@@ -56,8 +56,8 @@ impl Folder {
         let other_keys = held.filter(|(_, value)| {
             value.part().is_key() && value.reference.is_none() && !cluster.definition.profile.agrees_with(value)
         });
-        let lost =
-            model.and_then(|old| cluster.encryption_key_lost_from(&old)).map(|field| (APIMODEL.to_owned(), field));
+        let lost = model.map(|old| cluster.encryption_key_lost_from(&old)).transpose()?.flatten();
+        let lost = lost.map(|field| (APIMODEL.to_owned(), field));
         let lost = other_keys.map(|(file, value)| (file, value.part().to_string())).chain(lost);
         refuse_faults(lost.map(|(file, field)| conflict(file, field))).map(drop)
     }
