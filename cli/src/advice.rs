@@ -22,6 +22,33 @@ pub(crate) fn remedy(step: &Remedy, target: Option<&str>) -> String {
         Remedy::RenewCa => {
             format!("run `pki renew {cluster} --only ca --all`, which extends the CA under the same name and key")
         }
+        Remedy::RenewIntermediate => format!(
+            "run `pki renew {cluster} --only ca --all --parent-cert FILE --parent-key FILE`; or {}",
+            remedy(&Remedy::RequestCa, target)
+        ),
+        Remedy::RequestCa => format!(
+            "have the request from `pki issue ca ca --request --from {cluster} -o request` signed, and give the result \
+             to `pki renew {cluster} --ca-cert FILE`"
+        ),
+        Remedy::RotateUnderParent => {
+            "move its folder to a new CA with `pki rotate-ca FOLDER --parent-cert FILE --parent-key FILE -o rotation`"
+                .to_owned()
+        }
+        Remedy::RotateToGivenCa => {
+            format!("move to that CA with `pki rotate-ca {cluster} --ca-cert FILE --ca-key FILE -o rotation`")
+        }
+        Remedy::RotateAtOnce => "add --at-once, which changes all nodes together, with a short outage".to_owned(),
+        Remedy::ChooseNewCa => "give the CA that signs the new one with --parent-cert and --parent-key, or a new \
+            intermediate with --ca-cert; or pass --self-signed"
+            .to_owned(),
+        Remedy::UseAsParent => {
+            "give it with --parent-cert and --parent-key instead, so that it signs a CA for this cluster alone"
+                .to_owned()
+        }
+        Remedy::UseVaultKeyAsParent => "if its key cannot leave the vault, let it sign a CA for this cluster: leave \
+            caCertificate and caPrivateKey empty, and pass --parent-cert FILE --parent-key https://VAULT/keys/NAME"
+            .to_owned(),
+        Remedy::AcceptSharedCa => "pass --shared-ca if that is acceptable".to_owned(),
         Remedy::RenewFrontProxy => "run `pki rollout CLUSTER --ssh DEST --front-proxy`".to_owned(),
         Remedy::Rollout => format!("run `pki rollout {cluster} --ssh DEST`"),
         Remedy::AddName(name) => {
@@ -86,6 +113,10 @@ fn input(wanted: &Input) -> String {
 pub(crate) fn note(note: Note) -> String {
     let text = match note {
         Note::EndsWithCa(end) => return format!("No certificate outlives its CA, so new ones end early, at {end}."),
+        Note::EndsWithParent(end) => {
+            return format!("No certificate outlives the parent, so the CA and all under it end by {end}.");
+        }
+        Note::NameAbsent(name) => return format!("Not used: --remove-san {name}, as no certificate has that name."),
         Note::SwitchBefore(end) => {
             return format!("Stage 2 must be on every node before the old CA expires, at {end}.");
         }
@@ -100,7 +131,7 @@ pub(crate) fn note(note: Note) -> String {
              existing token becomes invalid."
         }
         Note::TokenKeyKept => {
-            "The API server keeps its key, which signs service-account tokens. To replace it too, add --only apiserver."
+            "The API server keeps its key, which signs service-account tokens. To replace it too, run `pki renew` with `--new-key --only apiserver`."
         }
         Note::NothingRevoked => {
             "Nothing is revoked: an old key works until its certificate expires. After a leak, run `pki rotate-ca --new-key`."
@@ -114,6 +145,14 @@ pub(crate) fn note(note: Note) -> String {
         Note::RecoveredExpired => {
             "Some of what was recovered has expired, so nothing was issued. Run `pki renew` on the new folder."
         }
+        Note::NoRoomToCrossSign => {
+            "The parent's path length allows no CA below this one, so a later `pki rotate-ca` needs --at-once, and an outage."
+        }
+        Note::Outage => {
+            "Nodes with the old CA and nodes with the new one do not trust each other, so the cluster is down until \
+             all have changed."
+        }
+        Note::AllUnused => "Not used: --all, as --only names the certificates to renew.",
         Note::NewKeyUnused => "Not used: --new-key, as nothing is due. Add --all or --only.",
         Note::KeyTypeUnused => "Not used: --key-type, as no key is made. `pki renew --new-key` makes keys.",
         Note::ValidityUnused => "Not used: --validity, as no leaf is issued. `pki renew --all` issues them.",

@@ -4,13 +4,12 @@ use std::path::PathBuf;
 
 use aks_pki::check::Refusal;
 use aks_pki::plan::{Completed, Plan, Settings};
-use aks_pki::x509::{Authority, Bundle, KeyType};
+use aks_pki::x509::{Bundle, KeyType};
 use aks_pki::{Error, Period, Result};
 use clap::{Args, ValueEnum};
 use jiff::Timestamp;
 
-use crate::input::Passwords;
-use crate::store::{self, files};
+use crate::input::{self, Passwords};
 
 #[derive(Args)]
 #[command(next_help_heading = "General options")]
@@ -98,7 +97,12 @@ pub(crate) struct KeyArgs {
 
 impl KeyArgs {
     pub(crate) fn settings(&self, now: Timestamp) -> Settings {
-        Settings { now, key_type: self.key_type, validity: self.validity, ca_validity: self.ca_validity }
+        Settings {
+            key_type: self.key_type,
+            validity: self.validity,
+            ca_validity: self.ca_validity,
+            ..Settings::at(now)
+        }
     }
 }
 
@@ -119,35 +123,19 @@ pub(crate) fn server(text: &str) -> Result<String> {
 
 #[derive(Args)]
 pub(crate) struct CaArgs {
-    /// A CA's certificate or chain; alone, a PFX or a PEM file that also holds the key
+    /// A CA's certificate or chain; alone, a PFX, a PEM file or a Secret that also holds the key
     #[arg(long, alias = "ca-certificate-path", value_name = "FILE")]
     pub(crate) ca_cert: Option<PathBuf>,
     /// That CA's private key
     #[arg(long, alias = "ca-private-key-path", value_name = "FILE", requires = "ca_cert")]
-    ca_key: Option<PathBuf>,
+    pub(crate) ca_key: Option<PathBuf>,
     #[command(flatten)]
-    passwords: Passwords,
+    pub(crate) passwords: Passwords,
 }
 
 impl CaArgs {
     pub(crate) fn bundle(&self) -> Result<Option<Bundle>> {
         self.passwords.protect_file();
-        let Some(certificate) = &self.ca_cert else { return Ok(None) };
-        // Both files are read between two writes to their folder, and before any prompt.
-        let contents: Vec<_> = store::read_folder(files::parent(certificate), |_| {
-            [certificate].into_iter().chain(&self.ca_key).map(|path| (path, files::read(path))).collect()
-        });
-        let mut bundle = Bundle::default();
-        for (path, content) in contents {
-            let read = content.and_then(|bytes| Bundle::read(bytes.expose(), &|| self.passwords.get()));
-            bundle.extend(read.map_err(|error| error.within(files::name(path)))?);
-        }
-        Ok(Some(bundle))
-    }
-
-    pub(crate) fn authority(&self) -> Result<Option<Authority>> {
-        self.bundle()?
-            .map(|bundle| Authority::from_bundle(&bundle).map_err(|error| error.within("--ca-cert")))
-            .transpose()
+        self.ca_cert.as_ref().map(|file| input::pair(file, self.ca_key.as_deref(), &self.passwords)).transpose()
     }
 }

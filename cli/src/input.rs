@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use aks_pki::apimodel::ApiModel;
 use aks_pki::apimodel::Cluster;
 use aks_pki::apimodel::folder::{self, Folder};
+use aks_pki::formats::given;
 use aks_pki::x509::{Bundle, Certificate};
 use aks_pki::{Error, Result, Secret, text};
 use clap::Args;
@@ -64,6 +65,22 @@ pub(crate) fn cluster(target: &Path) -> Result<Cluster> {
     Cluster::new(apimodel(target)?).map_err(|error| error.within(name(&apimodel_path(target))))
 }
 
+pub(crate) enum Given<T> {
+    Cluster(Box<Cluster>),
+    Other(T),
+}
+
+/// What `other` makes of TARGET's file, or else TARGET's cluster. It is read once, as it may be a pipe.
+pub(crate) fn cluster_or<T>(target: &Path, other: impl FnOnce(&[u8]) -> Result<Option<T>>) -> Result<Given<T>> {
+    if apimodel_path(target).ends_with(folder::APIMODEL) {
+        return Ok(Given::Cluster(cluster(target)?.into()));
+    }
+    parse(target, |bytes| match other(bytes)? {
+        Some(other) => Ok(Given::Other(other)),
+        None => Ok(Given::Cluster(Cluster::new(ApiModel::parse(bytes)?)?.into())),
+    })
+}
+
 /// The cluster's folder that TARGET is, or whose apimodel it is.
 pub(crate) fn folder_of(target: &Path) -> Option<&Path> {
     let is_in_folder =
@@ -71,9 +88,23 @@ pub(crate) fn folder_of(target: &Path) -> Option<&Path> {
     if target.is_dir() { Some(target) } else { is_in_folder.then(|| parent(target)) }
 }
 
+/// What a certificate's file and its key's file hold together.
+pub(crate) fn pair(certificate: &Path, key: Option<&Path>, passwords: &Passwords) -> Result<Bundle> {
+    // Both files are read between two writes to their folder, and before any prompt.
+    let contents: Vec<_> = store::read_folder(parent(certificate), |_| {
+        [certificate].into_iter().chain(key).map(|path| (path, read(path))).collect()
+    });
+    let mut bundle = Bundle::default();
+    for (path, content) in contents {
+        let read = content.and_then(|bytes| given::pair(bytes.expose(), &|| passwords.get()));
+        bundle.extend(read.map_err(|error| error.within(name(path)))?);
+    }
+    Ok(bundle)
+}
+
 /// The certificates in files, bundles and folders. Each path must give at least one.
 pub(crate) fn certificates(paths: &[PathBuf], passwords: &Passwords) -> Result<Vec<Certificate>> {
-    let in_file = |path: &Path| parse(path, |bytes| Bundle::read_certificates(bytes, &|| passwords.get()));
+    let in_file = |path: &Path| parse(path, |bytes| given::certificates(bytes, &|| passwords.get()));
     let mut all = Vec::new();
     for path in paths {
         if !path.is_dir() {

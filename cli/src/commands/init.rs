@@ -9,9 +9,9 @@ use aks_pki::{Error, Result};
 use clap::Args;
 
 use super::{Exit, Run};
-use crate::args::{CaArgs, Global, KeyArgs, Mode};
+use crate::args::{Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
-use crate::new_ca::OWN_CA;
+use crate::new_ca::NewCaArgs;
 use crate::report::{Context, Receipt};
 use crate::running;
 use crate::ssh::SshArgs;
@@ -22,7 +22,7 @@ use crate::{advice, input, terminal};
 #[command(after_help = "\
 Examples:
   pki init --dns-prefix demo --location westeurope --key-type p256
-  pki init cluster.json --ca-cert issuing-ca.pfx --password-file password.txt
+  pki init cluster.json --parent-cert issuing-ca.pfx --password-file password.txt
   pki init cluster.json --from master0/ master1/ master2/")]
 pub(crate) struct Init {
     /// The apimodel, or - for standard input [default: the output folder's, or a built-in starter]
@@ -45,7 +45,7 @@ pub(crate) struct Init {
     /// Add a name or address for the API server
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     san: Vec<Name>,
-    /// Recover from copies of nodes' /etc/kubernetes/certs, or from azuredeploy.parameters.json
+    /// Recover from copies of nodes' /etc/kubernetes/certs, exported Secrets, or azuredeploy.parameters.json
     #[arg(long, value_name = "PATH", num_args = 1..)]
     from: Vec<PathBuf>,
     /// Recover from the running masters, with --ssh
@@ -54,7 +54,7 @@ pub(crate) struct Init {
     #[command(flatten)]
     keys: KeyArgs,
     #[command(flatten)]
-    ca: CaArgs,
+    ca: NewCaArgs,
     #[command(flatten)]
     mode: Mode,
     #[command(flatten)]
@@ -70,6 +70,7 @@ impl Run for Init {
             self.input().map(|path| files::parse(&input::apimodel_path(path), ApiModel::parse)).transpose()?;
         let directory = self.directory(given.clone())?;
         let mut sources = self.sources()?;
+        let parent = self.ca.parent(&self.mode, &self.azure, global)?;
         let mut beside = None;
         let in_place = self.input().filter(|target| input::is_cluster_in(target, &directory));
         if let Some(target) = in_place {
@@ -98,11 +99,12 @@ impl Run for Init {
         let beside = beside.or_else(|| in_place.map(|_| existing.clone())).unwrap_or_default();
         let gathered =
             Gathering::new(self.shaped(model)?, &beside, sources, &existing, &self.azure.source(global), now)?;
-        let plan = gathered.plan(self.keys.settings(now))?;
+        let mut plan = gathered.plan(self.ca.settings(self.keys.settings(now)))?;
+        if let Some(parent) = parent {
+            plan = plan.under(parent)?;
+        }
         let Gathering { cluster, mut notes, is_recovery } = gathered;
-        notes.extend(
-            plan.notes().into_iter().map(advice::note).chain(self.ca.ca_cert.as_ref().map(|_| OWN_CA.to_owned())),
-        );
+        notes.extend(plan.notes().into_iter().map(advice::note).chain(self.ca.note()));
         let (cluster, warnings) = cluster.after(self.mode.carry_out(&plan)?);
         let Some(destination) = destination else {
             return Receipt { warnings, notes, ..Receipt::of_steps(plan.steps()) }.print(&self.context());
@@ -164,12 +166,18 @@ impl Init {
             } else {
                 vec![path.clone()]
             };
-            let read =
-                |file: &PathBuf| files::parse(file, |bytes| Source::file(&files::name(file), &file_name(file), bytes));
+            let read = |file: &PathBuf| {
+                files::parse(file, |bytes| match Source::secrets(&files::name(file), bytes)? {
+                    secrets if secrets.is_empty() => {
+                        Ok(vec![Source::file(&files::name(file), &file_name(file), bytes)?])
+                    }
+                    secrets => Ok(secrets),
+                })
+            };
             let mut found: Vec<Source> = Vec::new();
             for together in files.chunk_by(|one, next| one.parent() == next.parent()) {
                 let read_all = |_: &_| together.iter().map(read).collect::<Result<Vec<_>>>();
-                found.extend(store::read_folder(files::parent(&together[0]), read_all)?);
+                found.extend(store::read_folder(files::parent(&together[0]), read_all)?.into_iter().flatten());
             }
             if found.iter().all(Source::is_empty) {
                 let hint = "give a copy of /etc/kubernetes/certs, or azuredeploy.parameters.json";

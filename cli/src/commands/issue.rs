@@ -1,28 +1,33 @@
 //! `pki issue`.
 
+mod renew;
+
 use std::path::{Path, PathBuf};
 
 use aks_pki::check::Refusal;
-use aks_pki::plan::issue::{Kind, Order, Signer, Signing};
-use aks_pki::x509::{Bundle, KeyType, Name, no_password};
+use aks_pki::formats::given;
+use aks_pki::plan::issue::{Issued, Kind, Order, Signer, Signing};
+use aks_pki::x509::{Authority, Bundle, KeyType, Name, no_password};
 use aks_pki::{Error, Input, Period, Remedy};
 use clap::{Args, ValueEnum};
 
 use super::{Exit, Run};
 use crate::args::{self, CaArgs, Global, Mode};
 use crate::azure::AzureArgs;
+use crate::input::Given;
 use crate::report::{Context, Receipt, date};
 use crate::status::Status;
 use crate::store::{self, Destination, Occupant, OutputFile, Written, files};
-use crate::{input, terminal};
+use crate::{input, new_ca, terminal};
 
 #[derive(Args)]
-#[command(after_help = "\
+#[command(mut_arg("ca_key", |key| key.value_name("FILE|URL").help("That CA's private key, or the URL of a Key Vault key")), after_help = "\
 Examples:
   pki issue user deployer --group deployers --from _pki/mycluster --allow-etcd-access -o deployer.kubeconfig
   pki issue server registry.example.com --ca-cert ca.crt --ca-key ca.key -o certs
   pki issue receptor node1 --san node1.example.com --ca-cert mesh.crt --ca-key mesh.key -o node1
-  pki issue ca mycluster-ca --request -o request")]
+  pki issue ca mycluster-ca --request -o request
+  pki issue receptor node1 --renew --ca-cert mesh.crt --ca-key mesh.key -o node1")]
 pub(crate) struct Issue {
     /// What it is for
     kind: KindName,
@@ -31,7 +36,7 @@ pub(crate) struct Issue {
     /// The folder for NAME.crt and NAME.key; for a user, the kubeconfig's file or -
     #[arg(short, long, alias = "output-directory", value_name = "PATH", required_unless_present = "dry_run")]
     output: Option<PathBuf>,
-    /// Sign with this cluster's CA
+    /// Sign with the CA of this cluster, or of its exported Secrets
     #[arg(long, short_alias = 'm', alias = "api-model", value_name = "TARGET", conflicts_with = "ca_cert")]
     from: Option<PathBuf>,
     #[command(flatten)]
@@ -51,16 +56,19 @@ pub(crate) struct Issue {
     /// Certify the key of this request, and nothing else in it
     #[arg(long, value_name = "FILE", conflicts_with = "key_type")]
     csr: Option<PathBuf>,
-    /// For a CA: write a key and a request for another CA to sign
-    #[arg(long, conflicts_with_all = ["from", "ca_cert", "csr", "validity"])]
+    /// For a CA: write a key and a request for another CA to sign; with --from, a request for that cluster's key
+    #[arg(long, conflicts_with_all = ["ca_cert", "csr", "validity"])]
     request: bool,
+    /// Renew the certificate that is at the output, with its key, names and length of life, keeping a backup
+    #[arg(long, requires = "output", conflicts_with_all = ["request", "csr", "key_type", "group", "server"])]
+    renew: bool,
     /// The type of the key: rsa4096, rsa3072, rsa2048, p256 or p384 [default: rsa4096]
     #[arg(long, value_name = "TYPE")]
     key_type: Option<KeyType>,
     /// How long it lasts [default: user 30d, server 1y, receptor 10y, ca 30y]
     #[arg(long, alias = "ca-validity", value_name = "PERIOD", value_parser = args::lifetime)]
     validity: Option<Period>,
-    /// Replace existing files, keeping a backup
+    /// Replace existing files, keeping a backup; with --renew, take over what another CA signed
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -84,13 +92,20 @@ enum KindName {
 impl Run for Issue {
     fn run(&self, global: &Global) -> Exit {
         self.azure.prepare()?;
+        if let (true, Some(output)) = (self.renew, &self.output) {
+            return self.renew(output, global);
+        }
         let output = self.output.as_deref().filter(|_| !self.mode.dry_run);
         let folder = output.filter(|_| self.kind != KindName::User);
         let resumed = folder.map_or(Ok(None), Destination::open_if_interrupted)?;
         let (order, signing) = self.order(global)?;
+        let existing_ca =
+            self.from.as_ref().filter(|_| self.request).map(|from| self.ca_to_renew(from, global)).transpose()?;
         let stem = order.file_stem(self.kind == KindName::User)?;
         let destination = resumed.map(Ok).or_else(|| folder.map(Destination::open)).transpose()?;
-        let extensions: &[&str] = if self.request {
+        let extensions: &[&str] = if existing_ca.is_some() {
+            &["csr"]
+        } else if self.request {
             &["csr", "key"]
         } else if self.csr.is_some() {
             &["crt"]
@@ -107,8 +122,14 @@ impl Run for Issue {
                 .within(files::name(&taken))
                 .into());
         }
-        let mut receipt = Receipt { columns: &["subject", "names", "key", "expires"], ..Receipt::default() };
-        let files = if self.request {
+        let mut receipt = Receipt::default();
+        let files = if let (Some(ca), Some(cluster)) = (&existing_ca, &self.from) {
+            receipt.next = Some(format!(
+                "have your CA sign {stem}.csr as a subordinate CA with the same subject, then run `pki renew {} --ca-cert CERTIFICATE`",
+                terminal::shell_word(cluster)
+            ));
+            order.renewal_request(ca)?
+        } else if self.request {
             receipt.next = Some(format!(
                 "have your CA sign {stem}.csr as a subordinate CA, then run `pki init --ca-cert CERTIFICATE --ca-key {stem}.key`"
             ));
@@ -118,22 +139,7 @@ impl Run for Issue {
                 Some(signing) => order.signed(signing, progress),
                 None => order.root(progress),
             })?;
-            let certificate = issued.certificate;
-            let key = if self.mode.dry_run && self.csr.is_none() {
-                self.key_type.unwrap_or_default().kind()
-            } else {
-                certificate.public_key().kind()
-            };
-            receipt.rows = vec![vec![
-                certificate.subject().to_string(),
-                aks_pki::text::list(certificate.names()),
-                key.to_string(),
-                date(certificate.not_after()),
-            ]];
-            receipt.notes.extend(
-                issued.is_cut_short.then(|| "No certificate outlives its CA, so this one ends early.".to_owned()),
-            );
-            receipt.warnings = issued.warnings;
+            receipt = self.receipt(&issued);
             issued.files
         };
         if self.kind == KindName::User && self.from.is_none() {
@@ -168,6 +174,27 @@ impl Run for Issue {
 }
 
 impl Issue {
+    fn receipt(&self, issued: &Issued) -> Receipt {
+        let certificate = &issued.certificate;
+        let has_quick_key = self.mode.dry_run && self.csr.is_none() && !self.renew;
+        let key =
+            if has_quick_key { self.key_type.unwrap_or_default().kind() } else { certificate.public_key().kind() };
+        let row = vec![
+            certificate.subject().to_string(),
+            aks_pki::text::list(certificate.names()),
+            key.to_string(),
+            date(certificate.not_after()),
+        ];
+        let note = issued.is_cut_short.then(|| "No certificate outlives its CA, so this one ends early.".to_owned());
+        Receipt {
+            columns: &["subject", "names", "key", "expires"],
+            rows: vec![row],
+            notes: Vec::from_iter(note),
+            warnings: issued.warnings.clone(),
+            ..Receipt::default()
+        }
+    }
+
     /// A root has no [`Signing`].
     fn order(&self, global: &Global) -> Result<(Order, Option<Signing>), Refusal> {
         let misplaced = [
@@ -175,17 +202,27 @@ impl Issue {
             ("--server", self.server.is_some() && self.kind != KindName::User),
             ("--san", !self.san.is_empty() && matches!(self.kind, KindName::User | KindName::Ca)),
             ("--request", self.request && self.kind != KindName::Ca),
+            ("--key-type", self.request && self.from.is_some() && self.key_type.is_some()),
         ];
         if let Some((flag, _)) = misplaced.into_iter().find(|(_, is_misplaced)| *is_misplaced) {
             return Err(Error::new(format!("{flag} does not apply to this kind of certificate")).into());
         }
-        let (now, bundle) = (global.issue_time(), self.ca.bundle()?);
+        self.ca.passwords.protect_file();
+        let now = global.issue_time();
         // A dry run drops its key, so a quick one will do.
         let key_type = if self.mode.dry_run { KeyType::P256 } else { self.key_type.unwrap_or_default() };
         let order = Order { name: self.name.clone(), key_type, validity: self.validity, now };
-        let signer = match (&self.from, bundle) {
-            (Some(target), _) => input::cluster(target)?.signer(&self.azure.source(global), now)?,
-            (None, Some(bundle)) => Signer::of_bundle(&bundle).map_err(|error| error.within("--ca-cert"))?,
+        let signer = match (&self.from, &self.ca.ca_cert) {
+            _ if self.request => return Ok((order, None)),
+            (Some(target), _) => match input::cluster_or(target, Signer::of_secrets)? {
+                Given::Cluster(cluster) => cluster.signer(&self.azure.source(global), now)?,
+                Given::Other(signer) => signer,
+            },
+            (None, Some(certificate)) => {
+                let key = self.ca.ca_key.as_deref();
+                let issuer = new_ca::issuer(certificate, key, &self.ca.passwords, &self.mode, &self.azure, global);
+                Signer::new(issuer.map_err(|error| error.within("--ca-cert"))?)
+            }
             (None, None) if self.kind == KindName::Ca && self.csr.is_none() => return Ok((order, None)),
             (None, None) => {
                 return Err(Error::new("there is no CA to sign it")
@@ -202,6 +239,14 @@ impl Issue {
         let read = |path: &PathBuf| files::parse(path, |bytes| Bundle::read_unlocked(bytes, &no_password));
         let request = self.csr.as_ref().map(read).transpose()?;
         Ok((order, Some(Signing { kind, signer, allow_etcd_access: self.allow_etcd_access, request })))
+    }
+
+    fn ca_to_renew(&self, cluster: &Path, global: &Global) -> Result<Authority, Refusal> {
+        let in_secrets = |bytes: &[u8]| given::in_secrets(bytes)?.as_ref().map(Authority::from_bundle).transpose();
+        match input::cluster_or(cluster, in_secrets)? {
+            Given::Cluster(cluster) => cluster.ca_to_renew(&self.azure.source(global), global.at()),
+            Given::Other(ca) => Ok(ca),
+        }
     }
 
     /// The first output file that already holds something.

@@ -1,8 +1,9 @@
 //! `pki renew`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use aks_pki::apimodel::folder::Folder;
+use aks_pki::apimodel::folder::{self, Folder};
 use aks_pki::apimodel::{ApiModel, Overrides};
 use aks_pki::apimodel::{Cluster, OtherSecrets};
 use aks_pki::check::Severity;
@@ -15,6 +16,8 @@ use clap::Args;
 use super::{Exit, Run};
 use crate::args::{ClusterArg, Global, KeyArgs, Mode};
 use crate::azure::AzureArgs;
+use crate::input::Passwords;
+use crate::new_ca::ParentArgs;
 use crate::report::{Context, Receipt};
 use crate::store::{Destination, OutputFile, Written, files};
 use crate::{advice, input};
@@ -24,14 +27,15 @@ use crate::{advice, input};
 Examples:
   pki renew _pki/mycluster --dry-run
   pki renew _pki/mycluster --san api.example.com
-  pki renew _output/mycluster --only ca --all")]
+  pki renew _output/mycluster --only ca --all
+  pki renew _pki/mycluster --ca-cert renewed-intermediate.crt")]
 pub(crate) struct Renew {
     #[command(flatten)]
     cluster: ClusterArg,
     /// Renew every leaf [default: those that fail verify or expire soon]
     #[arg(long)]
     all: bool,
-    /// Renew this role; `ca` extends a self-signed CA under the same name and key
+    /// Renew this role; `ca` extends the CA under the same name and key
     #[arg(long, value_name = "ROLE", value_delimiter = ',')]
     only: Vec<String>,
     /// What counts as expiring soon [default: 30d]
@@ -40,6 +44,16 @@ pub(crate) struct Renew {
     /// Add a name or address for the API server, and record it in the apimodel
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     san: Vec<Name>,
+    /// Drop a name or address, from the certificates and the apimodel
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    remove_san: Vec<Name>,
+    /// A new certificate for the key of the cluster's CA; leaves that ended with the old one are extended
+    #[arg(long, value_name = "FILE", conflicts_with = "parent_cert")]
+    ca_cert: Option<PathBuf>,
+    #[command(flatten)]
+    parent: ParentArgs,
+    #[command(flatten)]
+    passwords: Passwords,
     /// Replace the keys too; the API server's only when --only names it
     #[arg(long)]
     new_key: bool,
@@ -58,8 +72,11 @@ impl Run for Renew {
     fn run(&self, global: &Global) -> Exit {
         self.azure.prepare()?;
         let (target, directory) = (self.cluster.path()?, self.directory()?);
+        let parent = self.parent.issuer(&self.passwords, &self.mode, &self.azure, global)?;
+        let ca_certificates = input::certificates(self.ca_cert.as_slice(), &self.passwords)?;
         let Opened { before, beside, destination, file } = self.open(target, directory.as_deref())?;
         let mut model = before.clone();
+        model.remove_names(&self.remove_san)?;
         model.apply(&Overrides { names: self.san.clone(), ..Overrides::default() })?;
         let mut cluster = Cluster::new(model).map_err(|error| error.within(files::name(target)))?;
         self.azure.resolve(&mut cluster, &Scope::All, OtherSecrets::None, global);
@@ -77,6 +94,9 @@ impl Run for Renew {
             only: cluster.definition().select(&self.only)?,
             expires_within: self.expires_within,
             new_key: self.new_key,
+            remove_names: self.remove_san.clone(),
+            parent,
+            ca_certificates,
         };
         let plan = Plan::renew(cluster.definition().clone(), &renewal, self.keys.settings(global.issue_time()))?;
         if self.output.as_ref().is_none_or(|output| input::is_cluster_in(target, output)) {
@@ -105,7 +125,9 @@ impl Run for Renew {
             stray.iter().map(|file| format!("{file} disagreed with the apimodel, and is written anew from it.")),
         );
         receipt.notes.extend(plan.notes().into_iter().map(advice::note));
-        let changed: Vec<_> = plan.steps().iter().flat_map(Step::changed).collect();
+        // What was changed in the apimodel by hand has not reached the nodes either.
+        let edited = stray.iter().filter_map(|file| folder::part_in(file));
+        let changed = Vec::from_iter(BTreeSet::from_iter(plan.steps().iter().flat_map(Step::changed).chain(edited)));
         receipt.note_nodes("", &changed);
         receipt.print(&self.context())
     }

@@ -1,5 +1,8 @@
 use serde_json::json;
 
+mod renew;
+mod secrets;
+
 use crate::support::Sandbox;
 
 #[test]

@@ -1,5 +1,7 @@
 //! `renew` and `rotate-ca`.
 
+mod at_once;
+mod choice;
 mod references;
 
 use serde_json::{Value, json};

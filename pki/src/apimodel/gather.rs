@@ -8,10 +8,11 @@ use super::folder::{self, Folder};
 use super::{ApiModel, Cluster, OtherSecrets, VaultSource, ca, parameters};
 use crate::check::{Finding, Problem, Refusal, refuse_faults};
 use crate::definition::{Flaw, NameSet, Profile, Scope, State, Value};
-use crate::formats::is_placeholder;
+use crate::formats::secret::SecretManifest;
+use crate::formats::{given, is_placeholder};
 use crate::plan::{Plan, Settings};
 use crate::x509::Authority;
-use crate::{Cause, Error, Remedy, Result, Secret};
+use crate::{Error, Result, Secret};
 
 const APIMODEL: &str = "the apimodel";
 const ENCRYPTION_KEY: &str = "encryption key";
@@ -47,6 +48,27 @@ impl Source {
             Some(part) => Self::new(path, [Value::from_file(part, bytes)].into_iter().collect(), None),
             None => Self::new(path, parameters::read_profile(bytes)?, parameters::read_encryption_key(bytes)?),
         })
+    }
+
+    /// The Secrets in a file that are named `PREFIX-ROLE`, as they are exported. There are none in another kind of file.
+    pub fn secrets(path: &str, bytes: &[u8]) -> Result<Vec<Self>> {
+        let source = |secret: SecretManifest| {
+            let role = secret.name.rsplit('-').next()?;
+            let entry = folder::part_like(&format!("{role}.crt"))?.entry;
+            let issuer = entry.issuer().map(|ca| (ca.certificate(), "ca.crt"));
+            let parts = [(entry.certificate(), "tls.crt"), (entry.key(), "tls.key")].into_iter().chain(issuer);
+            let values =
+                parts.filter_map(|(part, name)| Some(Value::from_file(part, secret.entries.get(name)?.expose())));
+            Some(Self::new(format!("{} in {path}", secret.name), values.collect(), None))
+        };
+        let secrets = given::secrets(bytes)?;
+        let count = secrets.len();
+        let sources: Vec<Self> = secrets.into_iter().filter_map(source).collect();
+        if count > 0 && sources.is_empty() {
+            return Err(Error::new("no Secret in it is named for a role")
+                .hint("end each name in its role, as in demo-apiserver"));
+        }
+        Ok(sources)
     }
 
     /// Whether it holds nothing.
@@ -166,23 +188,6 @@ impl Cluster {
     }
 }
 
-impl ApiModel {
-    /// Refuses to let `plan` add a private key to this apimodel if it keeps its keys in a vault. Such a file is shared
-    /// and committed.
-    pub fn refuse_inline_keys(&self, plan: &Plan) -> Result<()> {
-        let stored = self.profile()?;
-        let (inline, in_vault): (Vec<&Value>, Vec<&Value>) =
-            stored.values().filter(|value| value.part().is_key()).partition(|key| key.reference.is_none());
-        // With only its CA in a vault, it is a secret file already.
-        let is_secret =
-            inline.iter().any(|key| key.pem().is_some()) && in_vault.iter().all(|key| key.part().entry.is_ca());
-        match plan.key_added_to(&stored).filter(|_| stored.has_references() && !is_secret) {
-            Some(key) => Err(Cause::KeyAmongReferences { field: key.to_string() }.hint(Remedy::WriteElsewhereAndPush)),
-            None => Ok(()),
-        }
-    }
-}
-
 fn take_encryption_key(model: &mut ApiModel, source: &Source, notes: &mut Vec<String>) -> Result<Option<Finding>> {
     let offered = source.encryption_key.as_ref().filter(|key| !is_placeholder(key.expose()));
     let (field, Some(offered)) = (model.etcd_encryption_key()?, offered) else { return Ok(None) };
@@ -208,6 +213,11 @@ fn take(profile: &mut Profile, offered: &Value, source: &str, origin: &str) -> O
         (_, State::Flawed(Flaw::Unreadable(error))) => unusable(error.clone()),
         (_, State::Flawed(_)) => unusable(Error::new("a placeholder, base64 or a broken reference")),
         (None, _) => {
+            profile.set(offered.clone());
+            return None;
+        }
+        // The same value, in place of a reference that ARM would deliver broken.
+        (Some(held), _) if held.wrong_form.is_some() && profile.agrees_with(offered) => {
             profile.set(offered.clone());
             return None;
         }

@@ -13,6 +13,7 @@ mod output;
 pub(crate) mod parameters;
 mod placement;
 pub mod push;
+mod renewal;
 mod secrets;
 pub(crate) mod settings;
 mod table;

@@ -60,6 +60,18 @@ pub enum Cause {
     WouldShortenCa(Timestamp),
     #[error("the old certificates lasted only {days} days because their CA ended then, and so would the new ones")]
     LifetimeTooShort { days: i64 },
+    #[error("the CA is \"{old}\", and nodes would take \"{new}\" for another: its name differs in text or encoding")]
+    CaRenamed { old: String, new: String },
+    #[error("\"{ca}\" is an AD CS authority, which signs for others, and its key would go to every master")]
+    SharedCa { ca: String },
+    #[error("the cluster already has a CA, \"{ca}\", and this parent did not sign it")]
+    OtherParent { ca: String },
+    #[error("the name constraints of \"{ca}\" permit only subjects under certain directory names")]
+    SubjectsConstrained { ca: String },
+    #[error("the CA is issued by \"{issuer}\", and a new one would leave that hierarchy")]
+    WouldLeaveHierarchy { issuer: String },
+    #[error("{name} cannot be removed, as the cluster needs it: {needed_as}")]
+    NameNeeded { name: String, needed_as: &'static str },
     #[error("the new CA has the name or the key of the old one")]
     SameCa,
     #[error("the old CA cannot cross-sign a new one: it has expired")]

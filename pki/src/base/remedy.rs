@@ -20,12 +20,27 @@ pub enum Remedy {
     RenewOriginal,
     /// Extend the CA, and renew everything under it.
     RenewCa,
+    /// Have the CA's parent sign it again, here or by way of a request.
+    RenewIntermediate,
+    /// Write a request for the key of the cluster's CA.
+    RequestCa,
     RenewFrontProxy,
     /// Bring the nodes to the profile.
     Rollout,
     /// Add this name to the API server's certificate.
     AddName(String),
     RotateCa,
+    RotateUnderParent,
+    RotateToGivenCa,
+    /// Repeat the rotation without cross-signing, at the price of an outage.
+    RotateAtOnce,
+    /// Say who signs the new CA, or that nobody is to.
+    ChooseNewCa,
+    /// Let this CA sign one for the cluster, instead of being it.
+    UseAsParent,
+    /// The same for a CA whose key stays in its vault.
+    UseVaultKeyAsParent,
+    AcceptSharedCa,
     /// Change the CA and every key.
     RotateKeys,
     IssueCa,

@@ -3,7 +3,7 @@
 use super::{EntryPart, Part};
 use crate::formats::Content;
 use crate::x509::{Bundle, Certificate, PrivateKey, chain_ends, no_password};
-use crate::{Error, Result, Secret};
+use crate::{Error, Remedy, Result, Secret};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Pem {
@@ -58,6 +58,8 @@ impl Pem {
         if part.is_key() {
             return match bundle.keys.as_slice() {
                 [key] => Self::of_key(key.clone()),
+                [] if part.entry.is_ca() => Err(Error::new("it holds no private key")
+                    .hint(Remedy::manual("give the CA's key").or(Remedy::UseVaultKeyAsParent))),
                 [] => Err(Error::new("it holds no private key")
                     .hint("a vault's certificate has one only if its policy made it exportable")),
                 _ => Err(Error::new("it holds several private keys")),

@@ -61,7 +61,10 @@ impl Profile {
     /// In the second stage of a rotation, the CA as its predecessor signed it. Nodes of the first stage need it.
     pub fn cross_certificate(&self, ca: Entry) -> Option<&Certificate> {
         let ca = self.certificate(ca)?;
-        self.intermediates().find(|other| other.public_key() == ca.public_key() && other.issuer() != ca.issuer())
+        // A predecessor that is also the parent signs twice, with the same end. Another end marks a renewal.
+        let is_twin = |other: &Certificate| other != ca && other.not_after() == ca.not_after();
+        let mut for_same_key = self.intermediates().filter(|other| other.public_key() == ca.public_key());
+        for_same_key.find(|other| other.issuer() != ca.issuer() || is_twin(other))
     }
 
     /// In the first stage of a rotation, the CA here is the old one, and what it signed would fail at the next stage.
@@ -134,6 +137,10 @@ impl Profile {
 
     pub(crate) fn set(&mut self, value: Value) {
         self.0.insert(value.part(), value);
+    }
+
+    pub(crate) fn remove(&mut self, part: EntryPart) {
+        self.0.remove(&part);
     }
 
     /// Drops what belongs to masters past this many.

@@ -3,7 +3,9 @@
 mod certificates;
 pub(crate) mod content;
 pub(crate) mod document;
+pub(crate) mod embedded;
 mod file;
+pub mod given;
 pub(crate) mod kubeconfig;
 mod placeholder;
 pub mod redact;

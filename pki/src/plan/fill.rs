@@ -1,5 +1,6 @@
 //! Choosing what to issue for a profile that is new or incomplete.
 
+use super::parent::refuse_shared;
 use super::{Action, Note, Plan, Reason, Settings, Step};
 use crate::Remedy;
 use crate::check::{self, Checker, Code, Finding, Problem, Refusal, refuse_faults};
@@ -9,6 +10,10 @@ impl Plan {
     /// Issues whatever the profile lacks. Whatever it has must be sound.
     pub fn fill(definition: Definition, settings: Settings) -> Result<Self, Refusal> {
         refuse_faults(obstacles(&definition, settings))?;
+        // A cluster that already runs on such a CA keeps working.
+        if !definition.profile.has_leaves() {
+            definition.profile.certificates().iter().try_for_each(|ca| refuse_shared(ca, settings))?;
+        }
         let step = |entry| match definition.profile.certificate(entry) {
             Some(_) => Step { entry, action: Action::Keep, reason: Reason::Exists },
             None => Step { entry, action: Action::Issue, reason: Reason::Missing },
@@ -17,7 +22,7 @@ impl Plan {
         if steps.iter().any(Step::signs) {
             definition.profile.refuse_first_stage()?;
         }
-        Ok(Self { steps, notes: Vec::new(), definition, settings, excused: Vec::new() })
+        Ok(Self::new(definition, steps, settings))
     }
 
     /// As [`Self::fill`], for a profile that was recovered. If that has expired it is saved as it is, to be renewed.
@@ -28,13 +33,8 @@ impl Plan {
         }
         let keep = |entry| Step { entry, action: Action::Keep, reason: Reason::Recovered };
         let steps = definition.profile.entries().into_iter().map(keep).collect();
-        Ok(Self {
-            steps,
-            notes: vec![Note::RecoveredExpired],
-            excused: definition.entries().collect(),
-            definition,
-            settings,
-        })
+        let excused = definition.entries().collect();
+        Ok(Self { notes: vec![Note::RecoveredExpired], excused, ..Self::new(definition, steps, settings) })
     }
 }
 
@@ -50,7 +50,7 @@ fn obstacles(definition: &Definition, settings: Settings) -> Vec<Finding> {
     let with_way_out = |finding: Finding| match finding.code() {
         Code::NameMissing | Code::PeerCount => finding.remedy(Remedy::RenewOriginal),
         Code::Expired | Code::NotYetValid if !has_leaves => finding.remedy("give a CA that is within its dates"),
-        Code::SecretEncoding => {
+        Code::SecretEncoding if finding.part.is_some_and(|part| part.entry.is_ca()) => {
             finding.remedy(Remedy::manual("store base64 of the PEM on one line instead").or(Remedy::FetchOneSecret))
         }
         _ => finding,

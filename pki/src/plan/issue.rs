@@ -2,13 +2,14 @@
 
 use jiff::Timestamp;
 
+pub use super::reissue::Existing;
 use crate::check::{Checker, Criteria, Finding, Refusal, refuse_faults};
 use crate::definition::{Entry, Profile};
 use crate::formats::kubeconfig::{Key, NewKubeconfig};
-use crate::formats::{CertificateSet, File};
+use crate::formats::{CertificateSet, File, given};
 use crate::x509::{
-    Authority, Bundle, Certificate, KeyKind, KeyType, Name, PrivateKey, Progress, PublicKey, Purpose, Subject,
-    Template, Validity, generate_keys, links_up, read_request, write_ca_request,
+    Authority, Bundle, Certificate, Issuer, KeyKind, KeyType, Name, PrivateKey, Progress, PublicKey, Purpose, Subject,
+    Template, Validity, generate_keys, read_request, write_ca_request,
 };
 use crate::{Cause, Error, Input, Period, Remedy, Result, limits};
 
@@ -33,7 +34,7 @@ pub enum Kind {
 /// The CA that signs.
 #[derive(Debug)]
 pub struct Signer {
-    authority: Authority,
+    pub(super) issuer: Issuer,
     cluster: Option<ClusterAccess>,
     /// What a peer needs to get from a new certificate to a root that it trusts.
     links: Vec<Certificate>,
@@ -48,10 +49,16 @@ pub(crate) struct ClusterAccess {
 
 impl Signer {
     /// The CA in a user's files, with any intermediates above it.
-    pub fn of_bundle(bundle: &Bundle) -> Result<Self> {
-        let authority = Authority::from_bundle(bundle)?;
-        let links = links_up(authority.certificate(), &bundle.certificates);
-        Ok(Self { authority, cluster: None, links })
+    pub fn new(issuer: Issuer) -> Self {
+        Self { links: issuer.links(), issuer, cluster: None }
+    }
+
+    /// A cluster's CA from its Secret. `None` if the file holds no Secret.
+    pub fn of_secrets(bytes: &[u8]) -> Result<Option<Self>> {
+        let Some(bundle) = given::in_secrets(bytes)? else { return Ok(None) };
+        let issuer = Issuer::from_bundle(&bundle)?;
+        let cluster = ClusterAccess { name: "kubernetes".to_owned(), server: Err(no_server()) };
+        Ok(Some(Self { cluster: Some(cluster), ..Self::new(issuer) }))
     }
 
     pub(crate) fn of_cluster(profile: &Profile, ca: Entry, cluster: ClusterAccess) -> Result<Self> {
@@ -59,7 +66,8 @@ impl Signer {
         profile.refuse_first_stage()?;
         let own = Some(authority.certificate()).filter(|ca| !ca.is_self_signed());
         let links = profile.cross_certificate(ca).or(own).into_iter().cloned().collect();
-        Ok(Self { authority, links, cluster: Some(cluster) })
+        let issuer = Issuer::new(std::slice::from_ref(authority.certificate()), authority.key().clone())?;
+        Ok(Self { issuer, links, cluster: Some(cluster) })
     }
 }
 
@@ -134,21 +142,15 @@ impl Order {
             Some(request) => (requested_key(request)?, None),
             None => self.new_key(progress).map(|key| (key.public_key().clone(), Some(key)))?,
         };
-        let (certificate, ca) = (signer.authority.sign(&template, &public)?, signer.authority.certificate());
-        let warnings = self.check(&certificate, ca, kind.purposes())?;
-        let chain: String = [&certificate].into_iter().chain(&signer.links).map(Certificate::to_pem).collect();
-        let files = if let Some(server) = &server {
+        self.certify(signing, &template, &public, |chain| {
+            let Some(server) = &server else { return pair_files(&stem, chain, key.as_ref()) };
             let cluster = signer.cluster.as_ref().map_or("kubernetes", |cluster| &cluster.name);
             let (pem, key_file) = (key.map(|key| key.to_pem()).transpose()?, format!("{stem}.key"));
             let key = pem.as_ref().map_or(Key::File(&key_file), |pem| Key::Inline(pem.expose()));
-            let config =
-                NewKubeconfig { cluster, server, user: &self.name, ca: &ca.to_pem(), certificate: &chain, key };
-            vec![File::secret(format!("{stem}.kubeconfig"), config.to_json()?)]
-        } else {
-            pair_files(&stem, chain, key.as_ref())?
-        };
-        let is_cut_short = certificate.not_after().as_second() + 86_400 < template.not_after().as_second();
-        Ok(Issued { certificate, files, warnings, is_cut_short })
+            let ca = signer.issuer.certificate().to_pem();
+            let config = NewKubeconfig { cluster, server, user: &self.name, ca: &ca, certificate: &chain, key };
+            Ok(vec![File::secret(format!("{stem}.kubeconfig"), config.to_json()?)])
+        })
     }
 
     /// `NAME.key` and `NAME.csr`, for another CA to sign an intermediate.
@@ -156,6 +158,27 @@ impl Order {
         let (stem, key) = (self.file_stem(false)?, self.new_key(progress)?);
         let request = write_ca_request(&Subject::new(&self.name, &[] as &[&str]), &key)?;
         Ok(vec![File::public(format!("{stem}.csr"), request), File::secret(format!("{stem}.key"), key.to_pem()?)])
+    }
+
+    /// `NAME.csr`, for another CA to renew an intermediate under the same name and key.
+    pub fn renewal_request(&self, ca: &Authority) -> Result<Vec<File>> {
+        let request = write_ca_request(ca.certificate().subject(), ca.key())?;
+        Ok(vec![File::public(format!("{}.csr", self.file_stem(false)?), request)])
+    }
+
+    /// Signs and checks a certificate. `files` is given its PEM, with the links above it.
+    pub(super) fn certify(
+        &self,
+        Signing { kind, signer, .. }: &Signing,
+        template: &Template,
+        key: &PublicKey,
+        files: impl FnOnce(String) -> Result<Vec<File>>,
+    ) -> Result<Issued, Refusal> {
+        let certificate = signer.issuer.sign(template, key)?;
+        let warnings = self.check(&certificate, signer.issuer.anchor(), kind.purposes())?;
+        let files = files([&certificate].into_iter().chain(&signer.links).map(Certificate::to_pem).collect())?;
+        let is_cut_short = template.validity().is_cut_by(certificate.not_after());
+        Ok(Issued { certificate, files, warnings, is_cut_short })
     }
 
     fn new_key(&self, progress: Progress<'_>) -> Result<PrivateKey> {
@@ -166,7 +189,7 @@ impl Order {
         let validity = |default| Validity::new(self.now, self.validity.unwrap_or(default));
         let subject = |groups: &[String]| Subject::new(&self.name, groups);
         let own_name = self.name.parse::<Name>().ok();
-        let (subject, mut names, period): (_, Vec<Name>, _) = match kind {
+        let (subject, names, period): (_, Vec<Name>, _) = match kind {
             Kind::Ca => return Ok(Template::ca(subject(&[]), validity(Period::years(30)))),
             Kind::User { groups, .. } => (subject(groups), Vec::new(), Period::days(30)),
             Kind::Server(names) => {
@@ -177,20 +200,10 @@ impl Order {
                 (subject(&[]), hosts.chain([Name::Receptor(self.name.clone())]).collect(), Period::years(10))
             }
         };
-        let mut seen = std::collections::HashSet::new();
-        names.retain(|name| seen.insert(name.clone()));
-        if names.len() > limits::EXTRA_NAMES {
-            return Err(Error::past_limit(limits::EXTRA_NAMES, "names"));
-        } else if !matches!(kind, Kind::User { .. })
-            && !names.iter().any(|name| matches!(name, Name::Dns(_) | Name::Ip(_)))
-        {
-            return Err(Error::new("NAME is not a host name or address, so no client would match it")
-                .hint(Input::AlternativeName));
-        }
-        Ok(Template::leaf(subject, names, kind.purposes().to_vec(), validity(period)))
+        kind.leaf_template(subject, names, validity(period))
     }
 
-    fn check(
+    pub(super) fn check(
         &self,
         certificate: &Certificate,
         ca: &Certificate,
@@ -205,15 +218,13 @@ impl Order {
 }
 
 impl Signing {
-    fn refuse_unsafe(&self) -> Result<()> {
+    pub(super) fn refuse_unsafe(&self) -> Result<()> {
         match self.kind {
             Kind::Server(_) => Ok(()),
             _ if self.signer.cluster.is_some() && !self.allow_etcd_access => {
                 Err(Cause::WouldOpenEtcd.hint(Remedy::AcceptEtcdAccess))
             }
-            Kind::Ca if self.signer.authority.certificate().path_length() == Some(0) => {
-                Err(Cause::PathLengthZero.hint("sign with a CA higher in the chain"))
-            }
+            Kind::Ca => self.signer.issuer.refuse_if_no_room(),
             _ => Ok(()),
         }
     }
@@ -224,13 +235,27 @@ impl Signing {
         match (server, &self.signer.cluster) {
             (Some(server), _) => Ok(Some(server.clone())),
             (None, Some(cluster)) => cluster.server.clone().map(Some),
-            (None, None) => Err(Error::new("a kubeconfig needs the API server's address").hint(Input::Server)),
+            (None, None) => Err(no_server()),
         }
     }
 }
 
 impl Kind {
-    fn purposes(&self) -> &'static [Purpose] {
+    pub(super) fn leaf_template(&self, subject: Subject, mut names: Vec<Name>, validity: Validity) -> Result<Template> {
+        let mut seen = std::collections::HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
+        if names.len() > limits::EXTRA_NAMES {
+            return Err(Error::past_limit(limits::EXTRA_NAMES, "names"));
+        } else if !matches!(self, Self::User { .. })
+            && !names.iter().any(|name| matches!(name, Name::Dns(_) | Name::Ip(_)))
+        {
+            return Err(Error::new("NAME is not a host name or address, so no client would match it")
+                .hint(Input::AlternativeName));
+        }
+        Ok(Template::leaf(subject, names, self.purposes().to_vec(), validity))
+    }
+
+    pub(super) fn purposes(&self) -> &'static [Purpose] {
         match self {
             Self::User { .. } => &[Purpose::Client],
             Self::Server(_) => &[Purpose::Server],
@@ -238,6 +263,10 @@ impl Kind {
             Self::Ca => &[],
         }
     }
+}
+
+fn no_server() -> Error {
+    Error::new("a kubeconfig needs the API server's address").hint(Input::Server)
 }
 
 fn requested_key(request: &Bundle) -> Result<PublicKey> {
@@ -248,7 +277,7 @@ fn requested_key(request: &Bundle) -> Result<PublicKey> {
     Ok(key)
 }
 
-fn pair_files(stem: &str, chain: String, key: Option<&PrivateKey>) -> Result<Vec<File>> {
+pub(super) fn pair_files(stem: &str, chain: String, key: Option<&PrivateKey>) -> Result<Vec<File>> {
     let key = key.map(PrivateKey::to_pem).transpose()?.map(|key| File::secret(format!("{stem}.key"), key));
     Ok([File::public(format!("{stem}.crt"), chain)].into_iter().chain(key).collect())
 }

@@ -4,20 +4,25 @@
 mod fill;
 pub mod issue;
 mod notes;
+mod parent;
+mod reissue;
 mod renew;
+mod renew_ca;
 mod rotate;
+#[cfg(test)]
+mod tests;
 mod work;
 
 use jiff::Timestamp;
 
 pub use notes::Note;
 pub use renew::Renewal;
-pub use rotate::{Rotation, STAGES};
+pub use rotate::{AT_ONCE, NewCa, Replacement, Rotation, STAGES};
 
 use crate::Period;
 use crate::check::{Checker, Code, Finding, Refusal, refuse_faults};
 use crate::definition::{Definition, Entry, EntryPart, Profile};
-use crate::x509::KeyType;
+use crate::x509::{Issuer, KeyType, Name};
 
 /// How new certificates and keys are made.
 #[derive(Clone, Copy, Debug)]
@@ -30,12 +35,14 @@ pub struct Settings {
     pub validity: Option<Period>,
     /// The same for a CA.
     pub ca_validity: Option<Period>,
+    /// Accepts, as a new CA, one that is known to sign for others too.
+    pub accepts_shared_ca: bool,
 }
 
 impl Settings {
     /// The defaults, at a moment.
     pub fn at(now: Timestamp) -> Self {
-        Self { now, key_type: None, validity: None, ca_validity: None }
+        Self { now, key_type: None, validity: None, ca_validity: None, accepts_shared_ca: false }
     }
 }
 
@@ -50,7 +57,7 @@ pub enum Action {
     Renew,
     /// The same, where its old certificate was for another key. Nodes may have that one, so they need the key too.
     RenewForOtherKey,
-    /// It becomes the pair that the user supplied.
+    /// It gets the certificate that the user supplied, and as a new CA the key too.
     UseGiven,
     /// It gets a new key and a new certificate.
     ReplaceKey,
@@ -87,6 +94,7 @@ impl Step {
         match self.action {
             Action::Keep | Action::Drop => Vec::new(),
             Action::Renew => vec![self.entry.certificate()],
+            Action::UseGiven if self.reason != Reason::NewCa => vec![self.entry.certificate()],
             _ => self.entry.parts().to_vec(),
         }
     }
@@ -110,6 +118,12 @@ pub struct Plan {
     settings: Settings,
     /// The entries whose faults may remain in the result, as warnings.
     excused: Vec<Entry>,
+    /// Signs the CAs, which otherwise sign themselves.
+    parent: Option<Issuer>,
+    /// The leaves that their CA's old end had cut short, and that now run to its new one.
+    extended: Vec<Entry>,
+    /// Left out of renewed certificates.
+    removed_names: Vec<Name>,
 }
 
 /// A plan that has been carried out, and whose result has been checked.
@@ -122,6 +136,19 @@ pub struct Completed {
 }
 
 impl Plan {
+    fn new(definition: Definition, steps: Vec<Step>, settings: Settings) -> Self {
+        Self {
+            steps,
+            definition,
+            settings,
+            notes: Vec::new(),
+            excused: Vec::new(),
+            parent: None,
+            extended: Vec::new(),
+            removed_names: Vec::new(),
+        }
+    }
+
     /// One step for each entry, in the table's order.
     pub fn steps(&self) -> &[Step] {
         &self.steps

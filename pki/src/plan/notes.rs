@@ -1,9 +1,9 @@
 //! What a user should know about a plan.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
-use super::{Action, Plan, Step};
-use crate::x509::KeyKind;
+use super::{Action, Plan, Reason, Step};
+use crate::x509::{KeyKind, Name};
 
 /// A consequence of a plan, or a setting that has none.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +18,12 @@ pub enum Note {
     CaIsNotRsa,
     /// New certificates end at this moment, with their CA, and not when they were meant to.
     EndsWithCa(Timestamp),
+    /// The CA ends at this moment, with its parent.
+    EndsWithParent(Timestamp),
+    /// The parent's path length leaves the CA none, so it cannot cross-sign a successor.
+    NoRoomToCrossSign,
+    /// The old CA and the new one are unrelated, so the cluster is down while its nodes change.
+    Outage,
     /// The old CA's end had shortened certificates to this many days, and their successors are no longer.
     KeepsShortLifetime(i64),
     /// Only the CA is renewed.
@@ -26,6 +32,10 @@ pub enum Note {
     RecoveredExpired,
     /// The second stage of a rotation must be on every node before this moment, when the old CA expires.
     SwitchBefore(Timestamp),
+    /// This name was to be removed, and no certificate has it.
+    NameAbsent(Name),
+    /// Every leaf was asked for, and also only some.
+    AllUnused,
     /// New keys were asked for, and nothing is due.
     NewKeyUnused,
     /// A key type was given, and no key is made.
@@ -44,7 +54,9 @@ impl Plan {
         let changes_token_key =
             |step: &Step| step.entry.row().signs_tokens && step.changed().contains(&step.entry.key());
         let new_key_kind = |step: &Step| match step.action {
-            Action::UseGiven => profile.key(step.entry).map(|key| key.public_key().kind()),
+            Action::UseGiven if step.reason == Reason::NewCa => {
+                profile.key(step.entry).map(|key| key.public_key().kind())
+            }
             _ => step.makes_key().then(|| self.key_type(step.entry).kind()),
         };
         let is_not_rsa = |step: &Step| new_key_kind(step).is_some_and(|kind| !matches!(kind, KeyKind::Rsa(_)));
@@ -70,7 +82,7 @@ impl Plan {
     fn ends_with_ca(&self, step: &Step) -> Option<Note> {
         let stays = |ca: &_| !self.steps.iter().any(|other| other.entry == *ca && other.signs());
         let end = self.definition.profile.certificate(step.entry.issuer().filter(stays)?)?.not_after();
-        let is_cut = self.validity(step.entry).not_after.duration_since(end) > SignedDuration::from_hours(24);
+        let is_cut = self.validity(step.entry).is_cut_by(end);
         (step.signs() && is_cut).then_some(Note::EndsWithCa(end))
     }
 }

@@ -1,15 +1,16 @@
 //! Choosing what to renew.
 
+use super::renew_ca::can_last_longer;
 use super::{Action, Note, Plan, Reason, Settings, Step};
 use crate::check::{Checker, Code, Criteria, Finding, Refusal, Severity, refuse_faults};
 use crate::definition::{Definition, Entry, Profile};
-use crate::x509::Certificate;
+use crate::x509::{Certificate, Issuer, Name};
 use crate::{Cause, Error, Input, Period, Remedy};
 
 /// What the user asked to renew.
 #[derive(Clone, Debug, Default)]
 pub struct Renewal {
-    /// Every leaf.
+    /// Every leaf. With `only` it counts if that names a CA, or the token key for replacement.
     pub all: bool,
     /// These entries. With neither this nor `all`, the leaves that fail their check or expire soon.
     pub only: Vec<Entry>,
@@ -17,23 +18,39 @@ pub struct Renewal {
     pub expires_within: Option<Period>,
     /// Replace the keys too.
     pub new_key: bool,
+    /// Names to take out of the leaves that have them.
+    pub remove_names: Vec<Name>,
+    /// Signs the CAs that `only` names.
+    pub parent: Option<Issuer>,
+    /// Holds a new certificate, signed elsewhere, for the key of a CA.
+    pub ca_certificates: Vec<Certificate>,
 }
 
 impl Plan {
     /// Reissues certificates under the same CA.
-    pub fn renew(definition: Definition, renewal: &Renewal, settings: Settings) -> Result<Self, Refusal> {
+    pub fn renew(mut definition: Definition, renewal: &Renewal, settings: Settings) -> Result<Self, Refusal> {
+        renewal.refuse_contradictions(&definition)?;
+        let before = definition.profile.clone();
+        let given = renewal.take_given(&mut definition)?;
         let profile = &definition.profile;
         let criteria = Criteria { expires_within: renewal.expires_within, ..Criteria::default() };
         let findings = Checker::new(settings.now, criteria).findings(&definition);
+        let is_signed_anew = |ca| renewal.only.contains(&ca) && renewal.ca_certificates.is_empty();
         require_sound_cas(&findings, |ca, code| {
-            code == Code::Expiring || (renewal.only.contains(&ca) && matches!(code, Code::Expired | Code::NotYetValid))
+            code == Code::Expiring || (is_signed_anew(ca) && matches!(code, Code::Expired | Code::NotYetValid))
         })?;
+        let extended: Vec<Entry> =
+            definition.leaves().filter(|leaf| can_last_longer(*leaf, &before, profile)).collect();
         let mut steps = Vec::new();
         for entry in definition.entries() {
+            let given_ca = entry.issuer().filter(|ca| given.contains(ca)).and_then(|ca| profile.certificate(ca));
+            let is_detached =
+                profile.certificate(entry).zip(given_ca).is_some_and(|(leaf, ca)| leaf.names_other_key_than(ca));
             let (action, reason) = match profile.certificate(entry) {
-                Some(ca) if entry.is_ca() && renewal.only.contains(&entry) => renewal.extend(ca, settings)?,
+                _ if given.contains(&entry) => (Action::UseGiven, Reason::Requested),
+                Some(ca) if entry.is_ca() && is_signed_anew(entry) => renewal.extend(ca, settings)?,
                 _ if entry.is_ca() => (Action::Keep, Reason::NotDue),
-                _ => renewal.choose(profile, entry, &findings)?,
+                _ => renewal.choose(profile, entry, &findings, is_detached || extended.contains(&entry))?,
             };
             steps.push(Step { entry, action, reason });
         }
@@ -49,24 +66,59 @@ impl Plan {
         }
         let is_left_out = |entry: &Entry| renewal.is_partial() && !entry.is_ca() && !renewal.only.contains(entry);
         let excused = definition.table.stored_entries(crate::limits::PEERS).filter(is_left_out).collect();
-        let notes = renewal.notes(&steps).chain(short_lifetime(profile, &steps, settings)?).collect();
-        Ok(Self { notes, steps, definition, settings, excused })
+        // The leaves that a given certificate extends do not keep their length.
+        let short = if given.is_empty() { short_lifetime(profile, &steps, settings)? } else { None };
+        let notes = renewal.notes(profile, &steps).into_iter().chain(short).collect();
+        let removed_names = renewal.remove_names.clone();
+        let plan = Self { notes, excused, extended, removed_names, ..Self::new(definition, steps, settings) };
+        match &renewal.parent {
+            Some(parent) => plan.under(parent.clone()),
+            None => Ok(plan),
+        }
     }
 }
 
 impl Renewal {
-    fn is_partial(&self) -> bool {
-        !self.only.is_empty() && !self.all
+    fn refuse_contradictions(&self, definition: &Definition) -> Result<(), Error> {
+        if self.parent.is_some() && !self.only.iter().any(|entry| entry.is_ca()) {
+            return Err(
+                Error::new("a parent signs only a CA, and none is being renewed").hint(Remedy::RenewIntermediate)
+            );
+        }
+        let issued =
+            definition.entries().filter_map(|entry| Some(definition.names.of(entry.leaf()?.issued_names, entry)));
+        match issued.flatten().find(|needed| self.remove_names.iter().any(|name| name.is_same_as(&needed.name))) {
+            Some(needed) => Err(Cause::NameNeeded { name: needed.name.to_string(), needed_as: needed.source }
+                .hint("if it comes from a setting, change that first")),
+            None => Ok(()),
+        }
     }
 
-    /// What happens to a leaf.
-    fn choose(&self, profile: &Profile, entry: Entry, findings: &[Finding]) -> Result<(Action, Reason), Refusal> {
+    fn is_for_all(&self) -> bool {
+        let widens = |entry: &Entry| entry.is_ca() || (self.new_key && entry.row().signs_tokens);
+        self.all && (self.only.is_empty() || self.only.iter().any(widens))
+    }
+
+    fn is_partial(&self) -> bool {
+        !self.only.is_empty() && !self.is_for_all()
+    }
+
+    /// What happens to a leaf. `follows_ca` is set if its CA's new certificate calls for a new one here too.
+    fn choose(
+        &self,
+        profile: &Profile,
+        entry: Entry,
+        findings: &[Finding],
+        follows_ca: bool,
+    ) -> Result<(Action, Reason), Refusal> {
         let about = |entry| findings.iter().filter(move |finding| finding.part.is_some_and(|part| part.entry == entry));
         let due = about(entry).filter(|finding| finding.is_fault() || finding.code() == Code::Expiring);
         let mut codes: Vec<Code> = due.map(Finding::code).collect();
         codes.dedup();
         let is_absent = !profile.entries().contains(&entry);
-        let is_asked = self.all || self.only.contains(&entry);
+        let loses_name = self.remove_names.iter().any(|name| lists(profile, entry, name));
+        let is_asked =
+            self.is_for_all() || self.only.contains(&entry) || follows_ca || (loses_name && !self.is_partial());
         let is_due = !self.is_partial() && (is_absent || !codes.is_empty());
         if !is_asked && !is_due {
             return Ok((Action::Keep, Reason::NotDue));
@@ -93,21 +145,7 @@ impl Renewal {
         Ok((if codes.contains(&Code::KeyMismatch) { Action::RenewForOtherKey } else { Action::Renew }, reason))
     }
 
-    /// What happens to a CA that was named.
-    fn extend(&self, ca: &Certificate, settings: Settings) -> Result<(Action, Reason), Error> {
-        if self.new_key && !self.all && self.only.len() == 1 {
-            Err(Cause::CaKeyCannotChange.hint(Remedy::RotateCa))
-        } else if !ca.is_self_signed() {
-            let remedy = Remedy::manual("have it renewed for the same key, and put the result in its place");
-            Err(Cause::CaIsIntermediate { issuer: ca.issuer().to_string() }.hint(remedy.or(Remedy::RotateCa)))
-        } else if settings.ca_validity.is_some_and(|period| period.after(settings.now) < ca.not_after()) {
-            Err(Cause::WouldShortenCa(ca.not_after()).hint(Input::LongerCaValidity))
-        } else {
-            Ok((Action::Renew, Reason::Requested))
-        }
-    }
-
-    fn notes(&self, steps: &[Step]) -> impl Iterator<Item = Note> {
+    fn notes(&self, profile: &Profile, steps: &[Step]) -> Vec<Note> {
         let replaces_key = steps.iter().any(|step| step.action == Action::ReplaceKey);
         let keeps_token_key = steps.iter().any(|step| step.entry.row().signs_tokens && step.action == Action::Renew);
         let mut signed = steps.iter().filter(|step| step.signs()).peekable();
@@ -116,9 +154,16 @@ impl Renewal {
             (Note::NewKeyUnused, self.new_key && !replaces_key && !keeps_token_key),
             (Note::NothingRevoked, replaces_key),
             (Note::LeavesKeepDates, signed.peek().is_some() && signed.all(|step| step.entry.is_ca())),
+            (Note::AllUnused, self.all && !self.is_for_all()),
         ];
-        possible.into_iter().filter_map(|(note, applies)| applies.then_some(note))
+        let absent = self.remove_names.iter().filter(|name| !steps.iter().any(|step| lists(profile, step.entry, name)));
+        let applying = possible.into_iter().filter_map(|(note, applies)| applies.then_some(note));
+        applying.chain(absent.cloned().map(Note::NameAbsent)).collect()
     }
+}
+
+fn lists(profile: &Profile, entry: Entry, name: &Name) -> bool {
+    profile.certificate(entry).is_some_and(|certificate| certificate.names().iter().any(|own| own.is_same_as(name)))
 }
 
 /// Refuses on what no new leaf can mend: a fault of a CA, an absent profile, or a secret that could not be read.

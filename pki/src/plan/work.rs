@@ -32,6 +32,7 @@ impl Plan {
         if self.steps.iter().any(|step| step.action == Action::Drop) {
             definition.profile.keep_masters(definition.master_count());
         }
+        self.refuse_breaches(&definition)?;
         self.checked(definition, |finding| finding.part.is_some_and(|part| self.excused.contains(&part.entry)))
     }
 
@@ -44,8 +45,13 @@ impl Plan {
     pub(super) fn validity(&self, entry: Entry) -> Validity {
         let (profile, now) = (&self.definition.profile, self.settings.now);
         let wanted = if entry.is_ca() { self.settings.ca_validity } else { self.settings.validity };
+        let ca = entry.issuer().and_then(|ca| profile.certificate(ca));
+        if let Some(ca) = ca.filter(|_| wanted.is_none() && self.extended.contains(&entry)) {
+            return Validity::until(now, ca.not_after());
+        }
         // A new master's certificate lasts as long as the first master's.
         match (wanted, profile.certificate(entry).or(profile.certificate(entry.on_master(0)))) {
+            (None, Some(old)) if entry.is_ca() => Validity::extending(now, old),
             (None, Some(old)) => Validity::like(now, old),
             _ => Validity::new(now, wanted.unwrap_or(Period::years(DEFAULT_YEARS))),
         }
@@ -64,7 +70,10 @@ impl Plan {
             }
             (Kind::Ca { common_name } | Kind::Leaf(Leaf { common_name, .. }), _) => {
                 let template = self.ca_template(step, common_name, &key.public_key().identifier());
-                vec![Authority::self_signed(&template, key.clone())?.certificate().clone()]
+                vec![match &self.parent {
+                    Some(parent) => parent.sign(&template, key.public_key())?,
+                    None => Authority::self_signed(&template, key.clone())?.certificate().clone(),
+                }]
             }
         };
         Ok(Value::chain(entry, chain))
@@ -73,8 +82,8 @@ impl Plan {
     fn ca_template(&self, step: &Step, common_name: &str, key_id: &[u8]) -> Template {
         let name = match (step.action, self.definition.profile.certificate(step.entry)) {
             (Action::Renew, Some(old)) => return Template::ca_like(old, self.validity(step.entry)),
-            // Both CAs are in use during a rotation, and a shared name would confuse clients and people.
-            (Action::ReplaceKey, _) => {
+            // A name that it shared with its predecessor, or with its parent's other CAs, would confuse clients and people.
+            (action, _) if action == Action::ReplaceKey || self.parent.is_some() => {
                 format!("{common_name}-{}-{}", self.settings.now.strftime("%Y%m%d"), hex::encode(&key_id[..4]))
             }
             _ => common_name.to_owned(),
@@ -100,6 +109,7 @@ impl Plan {
             Name::Dns(text) => text.parse().map_or_else(|_| name.clone(), Name::Ip),
             other => other.clone(),
         });
+        let kept = kept.filter(|name| !self.removed_names.iter().any(|removed| removed.is_same_as(name)));
         let mut seen = HashSet::new();
         let names = needed.chain(kept).filter(|name| seen.insert(name.to_string().to_ascii_lowercase())).collect();
         let purposes = [leaf.purposes, old.and_then(Certificate::purposes).unwrap_or_default()].concat();

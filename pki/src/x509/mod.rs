@@ -1,11 +1,13 @@
 //! Certificates, keys, signing, import and chains. Other crates' X.509 types stop here.
 
+mod ca_extensions;
 mod certificate;
 mod chain;
 mod der;
 mod encode;
 mod extensions;
 mod import;
+mod issuer;
 mod key;
 mod keygen;
 mod name;
@@ -20,10 +22,11 @@ mod testing;
 
 pub use certificate::{Certificate, Purpose};
 pub use chain::{Fault, Trust, as_tree, chain_ends};
-pub(crate) use chain::{Pool, Verdict, VerifyOptions, links_up};
+pub(crate) use chain::{Pool, Verdict, VerifyOptions, faults_of_path, links_up};
 pub use extensions::Breach;
 pub(crate) use import::holds_material;
 pub use import::{Bundle, Password, no_password};
+pub use issuer::Issuer;
 pub use key::PrivateKey;
 pub(crate) use keygen::generate_keys;
 pub use keygen::{KeyType, Progress};

@@ -27,6 +27,11 @@ pub enum Name {
 }
 
 impl Name {
+    /// Whether the two read the same. aks-engine writes an address among the extra names as a DNS name.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        self.to_string().eq_ignore_ascii_case(&other.to_string())
+    }
+
     /// Whether a certificate that lists this name is good for `wanted`, by Go's rules.
     pub fn covers(&self, wanted: &Self) -> bool {
         match (self, wanted) {

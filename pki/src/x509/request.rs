@@ -2,9 +2,9 @@
 
 use x509_parser::prelude::{FromDer, X509CertificationRequest};
 
+use super::ca_extensions::ca_parameters;
 use super::encode::Encoder;
 use super::import::encode_pem;
-use super::sign::ca_parameters;
 use super::signature::Signed;
 use super::{Bundle, PrivateKey, PublicKey, Subject};
 use crate::{Error, Result};
@@ -26,5 +26,6 @@ pub(crate) fn read_request(bundle: &Bundle) -> Result<PublicKey> {
 
 /// A request, in PEM, for a CA certificate.
 pub(crate) fn write_ca_request(subject: &Subject, key: &PrivateKey) -> Result<String> {
-    Ok(encode_pem("CERTIFICATE REQUEST", &Encoder::new(key).request(ca_parameters(), subject)?).expose().clone())
+    let request = Encoder::new(key).request(ca_parameters(None, &[])?, subject)?;
+    Ok(encode_pem("CERTIFICATE REQUEST", &request).expose().clone())
 }

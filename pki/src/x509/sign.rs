@@ -3,8 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{CertificateParams, ExtendedKeyUsagePurpose, IsCa, KeyIdMethod, KeyUsagePurpose, SanType};
 use ring::rand::{SecureRandom, SystemRandom};
-use x509_parser::prelude::{FromDer, ParsedExtension, X509Certificate};
 
+use super::ca_extensions::ca_parameters;
 use super::encode::Encoder;
 use super::name::RECEPTOR_OID;
 use super::{Bundle, Certificate, KeyKind, Name, PrivateKey, PublicKey, Purpose, Subject};
@@ -26,6 +26,21 @@ impl Validity {
 
     pub(crate) fn until(now: Timestamp, not_after: Timestamp) -> Self {
         Self { not_before: now.checked_sub(BACKDATE).unwrap_or(now), not_after }
+    }
+
+    pub(crate) fn of(certificate: &Certificate) -> Self {
+        Self { not_before: certificate.not_before(), not_after: certificate.not_after() }
+    }
+
+    /// Whether an issuer that ends at `end` takes more than a day off it.
+    pub(crate) fn is_cut_by(self, end: Timestamp) -> bool {
+        self.not_after.duration_since(end) > SignedDuration::from_hours(24)
+    }
+
+    /// As [`Self::like`], but never ending before `old` does, as backdating could make it.
+    pub(crate) fn extending(now: Timestamp, old: &Certificate) -> Self {
+        let like = Self::like(now, old);
+        Self { not_after: like.not_after.max(old.not_after()), ..like }
     }
 
     /// As long as `old` was valid, starting now.
@@ -50,9 +65,12 @@ enum Content {
         names: Vec<Name>,
         purposes: Vec<Purpose>,
     },
-    Ca,
-    /// The extensions of an existing CA, so that none of its constraints is lost.
-    CaLike(Certificate),
+    Ca {
+        /// The same CA's earlier certificate.
+        like: Option<Certificate>,
+        /// The CAs whose limits it inherits, nearest first.
+        above: Vec<Certificate>,
+    },
 }
 
 /// A key that signs, wherever it is kept.
@@ -123,21 +141,38 @@ impl Template {
     }
 
     pub(crate) fn ca(subject: Subject, validity: Validity) -> Self {
-        Self { subject, validity, content: Content::Ca }
+        Self { subject, validity, content: Content::Ca { like: None, above: Vec::new() } }
     }
 
     /// The same CA with other dates, to extend or cross-sign it.
     pub(crate) fn ca_like(ca: &Certificate, validity: Validity) -> Self {
-        Self { subject: ca.subject().clone(), validity, content: Content::CaLike(ca.clone()) }
+        Self {
+            subject: ca.subject().clone(),
+            validity,
+            content: Content::Ca { like: Some(ca.clone()), above: Vec::new() },
+        }
     }
 
-    pub(crate) fn not_after(&self) -> Timestamp {
-        self.validity.not_after
+    /// The same, within the dates and limits of a chain that starts with its signer. A leaf stays as it is.
+    pub(super) fn below(&self, chain: &[Certificate]) -> Self {
+        let mut template = self.clone();
+        if let Content::Ca { above, .. } = &mut template.content {
+            *above = chain.to_vec();
+            for ca in chain {
+                template.validity.not_before = template.validity.not_before.max(ca.not_before());
+                template.validity.not_after = template.validity.not_after.min(ca.not_after());
+            }
+        }
+        template
+    }
+
+    pub(crate) fn validity(&self) -> Validity {
+        self.validity
     }
 
     fn key_identifier(&self, key: &PublicKey) -> Vec<u8> {
         match &self.content {
-            Content::CaLike(ca) => key_identifier(ca),
+            Content::Ca { like: Some(ca), .. } => key_identifier(ca),
             _ => key.identifier(),
         }
     }
@@ -155,8 +190,7 @@ impl Template {
             |moment: Timestamp| time::OffsetDateTime::from_unix_timestamp(moment.as_second()).map_err(Error::crypto);
         let mut parameters = match &self.content {
             Content::Leaf { names, purposes } => leaf_parameters(names, purposes, key)?,
-            Content::CaLike(ca) if ca.is_ca() => copied_parameters(ca)?,
-            Content::Ca | Content::CaLike(_) => ca_parameters(),
+            Content::Ca { like, above } => ca_parameters(like.as_ref(), above)?,
         };
         parameters.serial_number = Some(serial.to_vec().into());
         parameters.not_before = date(self.validity.not_before)?;
@@ -165,14 +199,6 @@ impl Template {
         parameters.use_authority_key_identifier_extension = true;
         Ok(parameters)
     }
-}
-
-pub(super) fn ca_parameters() -> CertificateParams {
-    let mut parameters = CertificateParams::default();
-    parameters.is_ca = IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-    parameters.key_usages =
-        vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-    parameters
 }
 
 fn leaf_parameters(names: &[Name], purposes: &[Purpose], key: &PublicKey) -> Result<CertificateParams> {
@@ -197,21 +223,6 @@ fn leaf_parameters(names: &[Name], purposes: &[Purpose], key: &PublicKey) -> Res
             Name::Ip(address) => SanType::IpAddress(*address),
             Name::Receptor(node) => SanType::OtherName((RECEPTOR_OID.to_vec(), node.as_str().into())),
         });
-    }
-    Ok(parameters)
-}
-
-fn copied_parameters(ca: &Certificate) -> Result<CertificateParams> {
-    let (_, parsed) = X509Certificate::from_der(ca.der()).map_err(Error::crypto)?;
-    let mut parameters = CertificateParams::default();
-    for extension in parsed.extensions() {
-        if !matches!(extension.parsed_extension(), ParsedExtension::AuthorityKeyIdentifier(_)) {
-            let oid: Vec<u64> =
-                extension.oid.iter().ok_or_else(|| Error::new("an extension's OID is too large"))?.collect();
-            let mut copy = rcgen::CustomExtension::from_oid_content(&oid, extension.value.to_vec());
-            copy.set_criticality(extension.critical);
-            parameters.custom_extensions.push(copy);
-        }
     }
     Ok(parameters)
 }

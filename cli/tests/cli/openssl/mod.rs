@@ -6,6 +6,9 @@ mod formats;
 mod go_peer;
 mod issued;
 mod own_ca;
+mod parent;
+mod renewed_ca;
+mod vault_parent;
 
 use crate::support::{Run, Sandbox};
 

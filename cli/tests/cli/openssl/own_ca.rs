@@ -40,7 +40,7 @@ fn every_form_of_key_gives_the_same_profile() {
                 .hides("planted");
             sandbox.pki(&format!("{INIT} {ca}")).exits(2).says("--password-file");
         }
-        sandbox.pki(&format!("{INIT} {ca} --password-file password")).ok().says("opens etcd").says("pki issue ca");
+        sandbox.pki(&format!("{INIT} {ca} --password-file password")).ok().says("opens etcd").says("--parent-cert");
         assert_eq!(
             (sandbox.read("c/ca.crt"), &sandbox.read("c/ca.key")),
             (sandbox.read("issuing.crt"), &key),

@@ -59,3 +59,8 @@ impl Trust {
         }
     }
 }
+
+/// The faults of a path from a leaf to a trusted CA whose signatures are taken as good, each with its depth.
+pub(crate) fn faults_of_path(path: &[&Certificate], options: VerifyOptions<'_>) -> Vec<(usize, Fault)> {
+    rules::judge(path, true, options).faults
+}

@@ -137,8 +137,7 @@ impl Bundle {
             [key, others @ ..] if others.iter().all(|other| other == key) => key,
             _ => return Err(Error::new("there are several private keys").hint("give only the one that is to sign")),
         };
-        let matching = self.certificates.iter().filter(|certificate| certificate.public_key() == key.public_key());
-        let certificate = matching.max_by_key(|certificate| certificate.not_after()).ok_or_else(|| {
+        let certificate = Certificate::latest_for(key.public_key(), &self.certificates).ok_or_else(|| {
             let subjects =
                 text::list(self.certificates.iter().map(|certificate| format!("\"{}\"", certificate.subject())));
             Error::new(format!("the private key matches no certificate (found: {subjects})"))
