@@ -9,6 +9,7 @@ mod reissue;
 mod renew;
 mod renew_ca;
 mod rotate;
+mod signer;
 #[cfg(test)]
 mod tests;
 mod work;
