@@ -10,11 +10,25 @@ pub(crate) fn remedy(step: &Remedy, target: Option<&str>) -> String {
         Remedy::Manual(advice) => advice.clone(),
         Remedy::Either(both) => format!("{}; or {}", remedy(&both.0, target), remedy(&both.1, target)),
         Remedy::Give(wanted) => input(wanted),
-        Remedy::IssueProfile => format!("run `pki init {cluster}`"),
+        Remedy::IssueProfile => format!(
+            "if the cluster is running, use the apimodel that aks-engine wrote under _output, or recover its certificates \
+             with `pki init {cluster} --from-nodes --ssh DEST` or `pki init {cluster} --from COPY`; only for a new \
+             cluster, run `pki init {cluster}`"
+        ),
         Remedy::RecoverFromNodes => {
             format!("recover it from a copy of a master's files, with `pki init {cluster} --from COPY`")
         }
         Remedy::Renew => format!("run `pki renew {cluster}`"),
+        Remedy::RenewDates(dates) => {
+            let periods = [
+                ("expires-within", dates.within_days),
+                ("validity", dates.validity_days),
+                ("ca-validity", dates.ca_validity_days),
+            ];
+            let periods = periods.into_iter().filter_map(|(flag, days)| Some(format!(" --{flag} {}d", days?)));
+            let flags: String = dates.ca.iter().map(|ca| format!(" --only {ca} --all")).chain(periods).collect();
+            format!("run `pki renew {cluster}{flags}`")
+        }
         Remedy::RenewWithNewKey(entry) => format!("run `pki renew {cluster} --new-key --only {entry}`"),
         Remedy::RenewOriginal => "make this change in the apimodel that holds the certificates, such as the output \
             folder's apimodel.json, and run `pki renew` on that"
@@ -57,7 +71,7 @@ pub(crate) fn remedy(step: &Remedy, target: Option<&str>) -> String {
         Remedy::RotateCa => format!("move to a new CA with `pki rotate-ca {cluster} -o rotation`"),
         Remedy::RotateKeys => format!("if nodes had this key, run `pki rotate-ca {cluster} --new-key -o rotation`"),
         Remedy::IssueCa => "make one with `pki issue ca`".to_owned(),
-        Remedy::Push => "store it with `pki push`".to_owned(),
+        Remedy::Push => format!("store it with `pki push {cluster} --vault VAULT_ID -o FILE`"),
         Remedy::Fetch => format!("run `pki fetch {cluster} -o FOLDER`, and use that folder"),
         Remedy::FetchOneSecret => {
             "get the value with `pki fetch REFERENCE -o FILE`, and give that to --ca-cert".to_owned()

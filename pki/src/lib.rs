@@ -58,7 +58,7 @@ pub mod target;
 
 pub use base::error::{Cause, Error, Result};
 pub use base::period::{Period, parse_moment};
-pub use base::remedy::{Input, Remedy};
+pub use base::remedy::{Dates, Input, Remedy};
 pub use base::secret::{Secret, SecretBytes};
 pub use base::{limits, text};
 

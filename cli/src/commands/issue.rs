@@ -215,7 +215,13 @@ impl Issue {
         let signer = match (&self.from, &self.ca.ca_cert) {
             _ if self.request => return Ok((order, None)),
             (Some(target), _) => match input::cluster_or(target, Signer::of_secrets)? {
-                Given::Cluster(cluster) => cluster.signer(&self.azure.source(global), now)?,
+                Given::Cluster(mut cluster) => {
+                    let vaults = self.azure.source(global);
+                    if let Some(server) = &self.server {
+                        cluster.check_server(&server.parse()?, &vaults, now)?;
+                    }
+                    cluster.signer(&vaults, now)?
+                }
                 Given::Other(signer) => signer,
             },
             (None, Some(certificate)) => {

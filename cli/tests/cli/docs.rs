@@ -1,5 +1,6 @@
 //! The manual and the help say what the product does.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use aks_pki::check::Code;
@@ -44,13 +45,14 @@ fn the_readme_shows_real_output() {
     }
 }
 
+/// `scripts/test` then checks that `pki` reported each documented code in some test.
 #[test]
-fn every_finding_is_documented_and_planted() {
-    let (manual, tests) = (page("docs/findings.md"), files("cli/tests", "rs"));
-    for code in Code::ALL.iter().map(|code| code.as_str()) {
-        assert!(manual.contains(&format!("`{code}`")), "{code} is not documented");
-        assert!(tests.iter().any(|(_, test)| test.contains(&format!("\"{code}\""))), "{code} has no test");
-    }
+fn the_manual_lists_exactly_the_findings() {
+    let manual = page("docs/findings.md");
+    let first_cells = manual.lines().filter_map(|line| line.strip_prefix("| `")?.split('|').next());
+    let documented: BTreeSet<&str> =
+        first_cells.flat_map(|cell| cell.split('`').step_by(2)).filter(|code| !code.trim().is_empty()).collect();
+    assert_eq!(documented, Code::ALL.iter().map(|code| code.as_str()).collect());
 }
 
 #[test]

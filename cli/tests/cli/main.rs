@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod advice;
 mod conformance;
 mod control_plane;
 mod copies;

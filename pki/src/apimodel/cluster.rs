@@ -8,9 +8,10 @@ use jiff::Timestamp;
 
 use super::secrets::{ENCRYPTION_KEY, REALM_PASSWORD};
 use super::{Addresses, ApiModel, SecretField, SecretKind, SecretState, TABLE, installed_certificate, settings};
+use crate::azure::net::Endpoint;
 use crate::azure::{Failure, Pending, Vaults};
-use crate::check::{self, Checker, Finding, Refusal, Report, refuse_faults};
-use crate::definition::{Definition, Scope, Value};
+use crate::check::{self, Checker, Criteria, Finding, Refusal, Report, refuse_faults};
+use crate::definition::{Definition, Entry, Scope, Value};
 use crate::formats::reference::SecretId;
 use crate::plan::Completed;
 use crate::plan::issue::{ClusterAccess, Signer};
@@ -86,6 +87,17 @@ impl Cluster {
             report.findings.extend(model.cloud_root_findings(checker));
         }
         report
+    }
+
+    /// Refuses an address for a kubeconfig that the API server's certificate does not cover.
+    pub fn check_server(&mut self, server: &Endpoint, vaults: VaultSource<'_>, at: Timestamp) -> Result<(), Refusal> {
+        let scope = Scope::Only(TABLE.entry("apiserver").map(Entry::certificate).into_iter().collect());
+        self.resolve(&scope, OtherSecrets::None, vaults, at);
+        let checker = Checker::new(at, Criteria { names: vec![server.host()], ..Criteria::default() });
+        refuse_faults(
+            [self.unread(&scope, OtherSecrets::None), checker.criteria_findings(&self.definition.profile)].concat(),
+        )
+        .map(drop)
     }
 
     /// Its CA, to sign one more certificate. Nothing else is read from a vault.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{Cluster, OtherSecrets, SecretField, SecretKind, SecretState, ca, table};
 use crate::azure::{Failure, Labels, VALUE_CHARACTERS};
-use crate::check::{Finding, Refusal, VaultFailure, refuse_faults, vault_findings};
+use crate::check::{Finding, Problem, Refusal, VaultFailure, refuse_faults, vault_findings};
 use crate::definition::{EntryPart, Scope};
 use crate::formats::reference::{Reference, VaultId};
 use crate::{Error, Result, Secret};
@@ -72,9 +72,11 @@ pub struct Push {
 impl Push {
     /// Checks a definition whose profile has been resolved, and lists its secrets. Sound references stay as they are.
     pub fn new(cluster: Cluster, vault: &VaultId, at: Timestamp) -> Result<Self, Refusal> {
-        let warnings = refuse_faults(
+        let mut warnings = refuse_faults(
             [cluster.findings(&Scope::All, OtherSecrets::None, at), cluster.transfer_findings()].concat(),
         )?;
+        warnings.retain(|finding| !matches!(finding.problem, Problem::ReferenceAsText { .. }));
+        warnings.extend(super::settings::references_as_text(&cluster.model, |_| true));
         let ca_name = name_in(vault, &cluster, &table::parameter(ca().certificate()))?;
         let mut push = Self { uploads: Vec::new(), warnings, cluster, ca_name, labels: Labels::default() };
         let due = push

@@ -1,13 +1,10 @@
 //! Checking the apimodel's settings and its secrets outside the profile.
 
-use super::{
-    ApiModel, Cluster, OtherSecrets, SecretField, SecretKind, SecretState, TABLE, installed_certificate, table,
-};
+use super::{ApiModel, Cluster, OtherSecrets, SecretField, SecretKind, SecretState, TABLE, installed_certificate};
 use crate::check::{Finding, Problem};
 use crate::definition::EntryPart;
 use crate::formats::document::Field;
 use crate::formats::is_placeholder;
-use crate::formats::reference::Reference;
 use crate::x509::Name;
 use crate::{Error, Result, text};
 
@@ -26,7 +23,8 @@ pub(crate) fn secrets(cluster: &Cluster) -> Vec<Finding> {
     if cluster.definition.profile.has_leaves() {
         findings.extend(cluster.model.missing_encryption_key().ok().flatten());
     }
-    findings.extend(references_as_text(&cluster.model));
+    let is_reference = |part| cluster.definition.profile.get(part).is_some_and(|value| value.reference.is_some());
+    findings.extend(references_as_text(&cluster.model, is_reference));
     let model = cluster.with_values(&cluster.model);
     for check in [encryption_keys, search_domain, leftovers] {
         findings.extend(check(&model).unwrap_or_else(|error| vec![Problem::Unreadable { error }.into()]));
@@ -35,7 +33,7 @@ pub(crate) fn secrets(cluster: &Cluster) -> Vec<Finding> {
 }
 
 /// aks-engine copies these fields into its template as they stand, so ARM never follows a reference in them.
-pub(super) fn references_as_text(model: &ApiModel) -> Vec<Finding> {
+pub(super) fn references_as_text(model: &ApiModel, is_reference: impl Fn(EntryPart) -> bool) -> Vec<Finding> {
     let is_on = |path: &str| model.field(path).is_ok_and(|field| field.flag() == Ok(Some(true)));
     let private = "orchestratorProfile.kubernetesConfig.privateCluster";
     let has_jumpbox = model.field(&format!("{private}.jumpboxProfile")).is_ok_and(|field| field.node.is_some());
@@ -46,11 +44,7 @@ pub(super) fn references_as_text(model: &ApiModel) -> Vec<Finding> {
     if is_on("masterProfile.cosmosEtcd") {
         copied.extend(TABLE.entry("etcdclient").map(|entry| ("the cosmosEtcd account", entry.certificate())));
     }
-    let is_reference = |part: &EntryPart| {
-        let field = model.field(&format!("{}.{part}", table::PROFILE));
-        field.is_ok_and(|field| matches!(field.text().ok().flatten().and_then(Reference::in_field), Some(Ok(_))))
-    };
-    copied.retain(|(_, part)| is_reference(part));
+    copied.retain(|(_, part)| is_reference(*part));
     copied.dedup_by_key(|(reader, _)| *reader);
     copied.into_iter().map(|(reader, part)| Finding::from(Problem::ReferenceAsText { reader }).at(part)).collect()
 }

@@ -47,7 +47,7 @@ impl Operation {
             (404, "SecretNotFound") => (
                 VaultFault::Missing,
                 "it does not exist",
-                Remedy::manual("check the name and version").or(Remedy::Push),
+                "check the name and version, or store the secret again from the cluster's folder".into(),
             ),
             (404, "KeyNotFound") => (VaultFault::Missing, "it does not exist", "check the name and version".into()),
             (409, "ObjectIsDeletedButRecoverable") => (

@@ -14,6 +14,8 @@ pub enum Remedy {
     IssueProfile,
     RecoverFromNodes,
     Renew,
+    /// Renew what is outside its dates, or soon will be.
+    RenewDates(Box<Dates>),
     /// Renew the entry of this name, with a new key.
     RenewWithNewKey(String),
     /// Make the change in the apimodel that holds the certificates, and renew that.
@@ -57,6 +59,19 @@ pub enum Remedy {
     Force,
     AcceptEtcdAccess,
     PickOneEntry,
+}
+
+/// What a renewal needs so that its certificates last long enough.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Dates {
+    /// The CA to extend, with everything under it.
+    pub ca: Option<String>,
+    /// What is to count as expiring.
+    pub within_days: Option<i64>,
+    /// A longer life for leaves.
+    pub validity_days: Option<i64>,
+    /// A longer life for the CA.
+    pub ca_validity_days: Option<i64>,
 }
 
 /// Something that a run can be given.

@@ -92,7 +92,7 @@ impl Checker {
     pub(super) const ROOTS_NAMED: usize = 6;
 
     /// The checks that the user's roots and names add for a cluster.
-    pub(super) fn criteria_findings(&self, profile: &Profile) -> Vec<Finding> {
+    pub(crate) fn criteria_findings(&self, profile: &Profile) -> Vec<Finding> {
         let mut findings = Vec::new();
         for entry in profile.entries().into_iter().filter(|entry| entry.is_ca() && !entry.row().is_made_on_nodes) {
             let (Some(trust), Some(ca)) = (&self.roots, profile.certificate(entry)) else { continue };

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::chain::{fault_finding, weak_key};
-use super::{Checker, Code, Finding, Problem, Severity};
-use crate::Remedy;
+use super::{Checker, Finding, Problem, Severity};
 use crate::definition::{Definition, Entry, Leaf, Process, Profile, RequiredName};
 use crate::x509::{Certificate, Fault, KeyKind, Name, Pool, Trust};
 
@@ -25,7 +24,7 @@ impl Checker {
             });
             findings.extend(own.into_iter().map(|finding| finding.at(entry.certificate())));
         }
-        findings.into_iter().map(|finding| with_remedy(finding, profile)).collect()
+        findings.into_iter().map(|finding| self.with_remedy(finding, profile)).collect()
     }
 
     /// Without its CA, a certificate is its own root, which still checks its dates and usage.
@@ -49,34 +48,6 @@ impl Checker {
         let expiring = intermediates.filter_map(|intermediate| self.expiring(intermediate));
         verdict.faults.iter().map(finding).chain(expiring.map(|finding| finding.at(entry.certificate()))).collect()
     }
-}
-
-/// In a cluster, the remedy for most faults is to issue the certificate again.
-fn with_remedy(finding: Finding, profile: &Profile) -> Finding {
-    let Some(entry) = finding.part.map(|part| part.entry) else { return finding };
-    let is_about_dates = matches!(finding.code(), Code::Expired | Code::Expiring | Code::NotYetValid);
-    let is_root = || profile.certificate(entry).is_some_and(Certificate::is_self_signed);
-    let remedy = match (finding.code(), entry.is_ca()) {
-        _ if entry.row().is_made_on_nodes => Remedy::RenewFrontProxy,
-        (_, true) if is_about_dates && is_root() => Remedy::RenewCa,
-        (_, true) if is_about_dates => {
-            Remedy::manual("have the CA's issuer renew it for the same key").or(Remedy::RotateCa)
-        }
-        (Code::WeakKey, true) => Remedy::RotateCa,
-        (Code::WrongUsage, true) => {
-            Remedy::manual("use a CA that allows both server and client authentication").or(Remedy::IssueCa)
-        }
-        (Code::WeakKey, false) => Remedy::RenewWithNewKey(entry.to_string()),
-        (Code::UnusableKey, _) => {
-            Remedy::manual("convert it with `openssl ec`").or(Remedy::RenewWithNewKey(entry.to_string()))
-        }
-        (Code::CaKeyReused, _) => Remedy::RenewWithNewKey(entry.to_string()).or(Remedy::RotateKeys),
-        (Code::KeyMismatch, false) => Remedy::manual("restore the right key").or(Remedy::Renew),
-        (Code::WrongUsage | Code::WeakSignature, false) => Remedy::Renew,
-        (_, false) if is_about_dates => Remedy::Renew,
-        _ => return finding,
-    };
-    finding.remedy(remedy)
 }
 
 fn ca_findings(entry: Entry, chain: &[Certificate]) -> Vec<Finding> {

@@ -8,6 +8,7 @@ mod finding;
 mod node;
 mod problem;
 mod profile;
+mod remedies;
 mod unread;
 mod vault;
 mod wording;

@@ -55,6 +55,9 @@ impl Exporter<'_> {
 
     /// The administrator's kubeconfig.
     pub fn kubeconfig(&mut self, server: Option<&str>) -> Result<Secret, Refusal> {
+        if let Some(server) = server {
+            self.cluster.check_server(&server.parse()?, self.vaults, self.at)?;
+        }
         let server = server.map_or_else(|| self.cluster.addresses.only_server(), |server| Ok(server.to_owned()))?;
         self.require(&Scope::Only(Cluster::kubeconfig_parts().to_vec()))?;
         Ok(self.cluster.kubeconfig(&server)?)

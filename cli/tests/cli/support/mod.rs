@@ -6,10 +6,12 @@ pub(crate) mod stand_in;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use aks_pki::check::Code;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
@@ -192,6 +194,7 @@ impl Run {
     pub(crate) fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap_or_else(|error| panic!("{:?}: {error}", command.get_program()));
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        record_codes(&stdout, &stderr);
         Self {
             command: format!("{:?}", command.get_args().collect::<Vec<_>>()),
             code: output.status.code(),
@@ -227,6 +230,18 @@ impl Run {
     pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
     }
+}
+
+/// Notes each finding that `pki` really reported, so that `scripts/test` can tell whether every code was planted.
+fn record_codes(stdout: &str, stderr: &str) {
+    let Some(path) = std::env::var_os("PKI_TEST_CODES_SEEN") else { return };
+    let is_reported = |code: &&str| {
+        let forms = [format!("\"code\": \"{code}\""), format!("[{code}] ")];
+        forms.iter().any(|form| stdout.contains(form) || stderr.contains(form))
+    };
+    let lines: String =
+        Code::ALL.iter().map(|code| code.as_str()).filter(is_reported).map(|code| format!("{code}\n")).collect();
+    fs::OpenOptions::new().append(true).open(path).unwrap().write_all(lines.as_bytes()).unwrap();
 }
 
 /// A line from the middle of a PEM key, which nothing else contains.

@@ -21,6 +21,8 @@ impl Folder {
     ) -> Result<(Vec<File>, Vec<Finding>), Refusal> {
         let mut findings = [cluster.findings(&Scope::All, OtherSecrets::All, at), cluster.transfer_findings()].concat();
         findings.extend(check::wrong_forms(&cluster.definition.profile).into_iter().map(Finding::into_warning));
+        // The folder gets the values.
+        findings.retain(|finding| !matches!(finding.problem, Problem::ReferenceAsText { .. }));
         let warnings = refuse_faults(findings)?;
         cluster.inline_references();
         if !force {
