@@ -52,23 +52,20 @@ impl Source {
 
     /// The Secrets in a file that are named `PREFIX-ROLE`, as they are exported. There are none in another kind of file.
     pub fn secrets(path: &str, bytes: &[u8]) -> Result<Vec<Self>> {
-        let source = |secret: SecretManifest| {
-            let role = secret.name.rsplit('-').next()?;
-            let entry = folder::part_like(&format!("{role}.crt"))?.entry;
+        let source = |secret: &SecretManifest| {
+            let role = secret.name.rsplit('-').next().unwrap_or_default();
+            // To pass it over would replace the key that it holds.
+            let Some(entry) = folder::part_like(&format!("{role}.crt")).map(|part| part.entry) else {
+                let error = Error::new(format!("the Secret \"{}\" is not named for a role", secret.name));
+                return Err(error.hint("end its name in its role, as in demo-apiserver, or leave it out"));
+            };
             let issuer = entry.issuer().map(|ca| (ca.certificate(), "ca.crt"));
             let parts = [(entry.certificate(), "tls.crt"), (entry.key(), "tls.key")].into_iter().chain(issuer);
             let values =
                 parts.filter_map(|(part, name)| Some(Value::from_file(part, secret.entries.get(name)?.expose())));
-            Some(Self::new(format!("{} in {path}", secret.name), values.collect(), None))
+            Ok(Self::new(format!("{} in {path}", secret.name), values.collect(), None))
         };
-        let secrets = given::secrets(bytes)?;
-        let count = secrets.len();
-        let sources: Vec<Self> = secrets.into_iter().filter_map(source).collect();
-        if count > 0 && sources.is_empty() {
-            return Err(Error::new("no Secret in it is named for a role")
-                .hint("end each name in its role, as in demo-apiserver"));
-        }
-        Ok(sources)
+        given::secrets(bytes)?.iter().map(source).collect()
     }
 
     /// Whether it holds nothing.

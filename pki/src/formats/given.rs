@@ -8,7 +8,13 @@ use crate::{Error, Result, SecretBytes, text};
 
 /// A certificate, its key, or both.
 pub fn pair(bytes: &[u8], password: Password<'_>) -> Result<Bundle> {
-    in_secrets(bytes)?.map_or_else(|| Bundle::read(bytes, password), Ok)
+    let bundle = in_secrets(bytes)?.map_or_else(|| Bundle::read(bytes, password), Ok)?;
+    if bundle.is_empty() {
+        return Err(
+            Error::new("there is no certificate or key in it").hint("give PEM, DER, PKCS#7, a PFX or a TLS Secret")
+        );
+    }
+    Ok(bundle)
 }
 
 /// The pair in a Secret, or in the one of several that holds a CA with its key. `None` for another kind of file.

@@ -24,5 +24,7 @@ fn exported_secrets_serve_as_ca_root_and_source() {
         assert_eq!(sandbox.read(&format!("recovered/{name}")), sandbox.read(&format!("c/{name}")));
     }
     sandbox.pki("export secrets c --only client --name other -o other.yaml").ok();
-    sandbox.pki("init in.json --from other.yaml -o d").exits(2).says("named for a role");
+    sandbox.write("both.yaml", format!("{}---\n{}", sandbox.read("ca.yaml"), sandbox.read("other.yaml")));
+    sandbox.pki("issue server a.test --ca-cert in.json --dry-run").exits(2).says("no certificate or key in it");
+    sandbox.pki("init in.json --from both.yaml -o d").exits(2).says("named for a role");
 }
