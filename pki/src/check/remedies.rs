@@ -40,7 +40,7 @@ impl Checker {
         let ca = entry.issuer().unwrap_or(entry);
         let due_ca = profile.certificate(ca).filter(|ca| self.at < ca.not_before() || ca.not_after() < self.horizon);
         if due_ca.is_some_and(|ca| !ca.is_self_signed()) {
-            return Remedy::manual("have the CA's issuer renew it for the same key").or(Remedy::RotateCa);
+            return Remedy::RenewIntermediate;
         }
         let leaves = profile.entries().into_iter().filter(|leaf| leaf.issuer() == Some(ca));
         Remedy::RenewDates(Box::new(Dates {
