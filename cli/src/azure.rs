@@ -125,7 +125,6 @@ impl AzureArgs {
     }
 
     /// The key at `url`, ready to sign. Nothing is signed yet.
-    #[allow(dead_code)]
     pub(crate) fn vault_key(&self, url: &str, global: &Global) -> Result<VaultKey> {
         let id: KeyId = url.parse()?;
         let vaults = self.connect(|| CloudChoice::of_key(&id), global);

@@ -15,7 +15,10 @@ impl Checker {
         let remedy = match (finding.code(), entry.is_ca()) {
             _ if entry.row().is_made_on_nodes => Remedy::RenewFrontProxy,
             (Code::Expired | Code::Expiring | Code::NotYetValid, _) => self.for_dates(entry, profile),
-            (Code::WeakKey, true) => Remedy::RotateCa,
+            (Code::WeakKey, true) if profile.certificate(entry).is_some_and(Certificate::is_self_signed) => {
+                Remedy::RotateCa
+            }
+            (Code::WeakKey, true) => Remedy::RotateUnderParent.or(Remedy::RotateToGivenCa),
             (Code::WrongUsage, true) => {
                 Remedy::manual("use a CA that allows both server and client authentication").or(Remedy::IssueCa)
             }
