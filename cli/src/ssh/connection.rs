@@ -117,6 +117,9 @@ pub(super) fn diagnose(stderr: &[u8]) -> Unreached {
         stderr.lines().filter(|line| !line.is_empty() && !line.contains("unable to resolve host")).collect();
     match SIGNS.iter().find(|(sign, _)| lines.iter().any(|line| line.contains(sign))) {
         Some((_, problem)) => problem.because(""),
+        None if stderr.contains("forwarding request failed") || stderr.contains("stdio forwarding failed") => {
+            Problem::NoConnection.because("the first hop cannot resolve or connect to it")
+        }
         None => Problem::NoConnection.because(lines.first().unwrap_or(&"it was closed")),
     }
 }

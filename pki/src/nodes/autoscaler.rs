@@ -15,6 +15,8 @@ pub(crate) enum Autoscaler {
     Running(u64),
     /// A rollout stopped this many replicas.
     Paused(u64),
+    /// A rollout paused it, and something else has started it again.
+    Restarted(u64),
 }
 
 impl Autoscaler {
@@ -24,13 +26,14 @@ impl Autoscaler {
         Ok(match (deployment["spec"]["replicas"].as_u64().unwrap_or_default(), noted) {
             (0, None) => Self::Absent,
             (0, Some(replicas)) => Self::Paused(replicas),
-            (replicas, _) => Self::Running(replicas),
+            (replicas, None) => Self::Running(replicas),
+            (replicas, Some(_)) => Self::Restarted(replicas),
         })
     }
 
     /// Says whether it was running.
     pub(crate) fn pause(api: Api<'_>) -> Result<bool, ApiFailure> {
-        let Self::Running(replicas) = Self::read(api)? else { return Ok(false) };
+        let (Self::Running(replicas) | Self::Restarted(replicas)) = Self::read(api)? else { return Ok(false) };
         scale(api, 0, json!(replicas.to_string()))?;
         api.access.retry(120, || {
             match api.get::<Value>(DEPLOYMENT)?.unwrap_or_default()["status"]["replicas"].as_u64() {
@@ -42,7 +45,7 @@ impl Autoscaler {
 
     /// Says whether it was paused.
     pub(crate) fn resume(api: Api<'_>) -> Result<bool, ApiFailure> {
-        let Self::Paused(replicas) = Self::read(api)? else { return Ok(false) };
+        let (Self::Paused(replicas) | Self::Restarted(replicas)) = Self::read(api)? else { return Ok(false) };
         scale(api, replicas, Value::Null)
     }
 }

@@ -104,9 +104,10 @@ impl Change {
 
     /// The same install script with a command line of its own, for running by hand.
     pub(crate) fn script(os: Os) -> File {
-        const LINUX: [&str; 4] = [
+        const LINUX: [&str; 5] = [
             "#!/usr/bin/env bash\n# Run this as root on the node: bash install.sh [install|rollback] [--no-wait]",
             include_str!("scripts/probes.sh"),
+            include_str!("scripts/gates.sh"),
             include_str!("scripts/install.sh"),
             include_str!("scripts/by-hand.sh"),
         ];

@@ -197,3 +197,38 @@ fn names_host_file(text: &str) -> bool {
 fn mentions_host_files<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
     Ok(names_host_file(&Value::deserialize(deserializer)?.to_string()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pod(metadata: Value, spec: Value) -> Pod {
+        serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap()
+    }
+
+    #[test]
+    fn a_storage_driver_is_no_reader_of_the_hosts_certificates() {
+        let reads = |name: &str, path: &str, argument: &str| {
+            let spec = json!({"volumes": [{"hostPath": {"path": path}}], "containers": [{"args": [argument]}]});
+            pod(json!({"name": name}), spec).reads_host_files()
+        };
+        assert!(reads("kube-proxy-abcde", "/etc/kubernetes", "--config=/var/lib/kube-proxy/config.yaml"));
+        assert!(reads("cloud-node-manager-abcde", "/var/lib/kubelet/kubeconfig", ""));
+        assert!(reads("own", "/var/lib/kubelet", "--kubeconfig=/var/lib/kubelet/kubeconfig"));
+        assert!(!reads("csi-azuredisk-node-abcde", "/var/lib/kubelet/", "--endpoint=unix:///csi/csi.sock"));
+    }
+
+    #[test]
+    fn only_a_pod_that_comes_back_is_restarted() {
+        let owned = |kind: &str, controller: bool| {
+            let owners = json!([{"kind": kind, "name": "shop-5d8f", "controller": controller}]);
+            pod(
+                json!({"namespace": "n", "labels": {"pod-template-hash": "5d8f"}, "ownerReferences": owners}),
+                json!({}),
+            )
+        };
+        assert_eq!(owned("ReplicaSet", true).workload(), Some(("n", "Deployment", "shop")));
+        assert!(owned("StatefulSet", true).can_be_restarted());
+        assert!(!owned("Job", true).can_be_restarted() && !owned("ConfigMap", false).can_be_restarted());
+    }
+}

@@ -2,13 +2,14 @@
 
 use jiff::Timestamp;
 
+use super::Target;
 use super::difference::kubeconfig_values;
 use super::forward::RENEWAL;
-use super::{AT_ONCE, Target};
 use crate::Result;
 use crate::definition::{EntryPart, Machine};
 use crate::formats::File;
 use crate::nodes::{Change, Host, KubeletAction, Os, Stage};
+use crate::plan::AT_ONCE;
 
 /// What goes to one node.
 #[derive(Debug)]

@@ -2,9 +2,12 @@
 
 use jiff::Timestamp;
 
-use super::{Options, Stopped, Target};
+use super::{Event, Options, Stopped, Target};
 use crate::nodes::api::Api;
 use crate::nodes::{Access, Host, Listing, NodeState, Problem, Progress, Record, Site, Survey, Unreached, in_parallel};
+
+/// How long a dead run's last step may take.
+const LOCK_SECONDS: u64 = 900;
 
 pub(super) struct Fleet {
     /// The masters, all of which were reached, and then the agents that were.
@@ -23,9 +26,20 @@ pub(super) struct Node {
 
 impl Fleet {
     /// Each node is locked before it is read, and master 0 before the others, so two runs cannot each get a part.
-    pub(super) fn read(target: &Target, options: &Options, access: Access<'_>) -> Result<Self, Stopped> {
+    pub(super) fn read(
+        target: &Target,
+        options: &Options,
+        access: Access<'_>,
+        report: &(dyn Fn(Event) + Sync),
+    ) -> Result<Self, Stopped> {
         let site = &target.site;
-        let lock = |host: &Host| if options.dry_run { Ok(()) } else { access.lock(host) };
+        let lock = |host: &Host| match (!options.dry_run).then(|| access.lock(host, 0)) {
+            Some(Err(failure)) if failure.problem == Problem::Locked => {
+                report(Event::Waiting("another run's lock"));
+                access.lock(host, LOCK_SECONDS)
+            }
+            other => other.unwrap_or(Ok(())),
+        };
         if let Some((first, Err(failure))) = site.masters.first().map(|first| (first, lock(first)))
             && failure.problem == Problem::Locked
         {

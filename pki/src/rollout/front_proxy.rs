@@ -2,12 +2,12 @@
 
 use super::fleet::Node;
 use super::pass::{Job, Work};
-use super::target::AT_ONCE;
 use super::{Event, PlannedNode, PlannedStep, Run, Stopped};
 use crate::apimodel::TABLE;
 use crate::definition::{Entry, EntryPart, Kind};
 use crate::formats::File;
 use crate::nodes::{Change, HeldKey, Progress, Request, Stage, published};
+use crate::plan::AT_ONCE;
 use crate::x509::{Authority, Certificate, KeyType, Subject, Template, Validity, generate_keys};
 use crate::{Period, Result};
 

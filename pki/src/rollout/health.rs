@@ -69,6 +69,10 @@ impl Run<'_> {
         Ok(is_down || is_majority(self.fleet.masters().filter(has_expired_peer).count()))
     }
 
+    pub(super) fn has_expired_master(&self) -> bool {
+        self.fleet.masters().any(|master| self.own_entries(master).any(|entry| self.has_expired(master, entry)))
+    }
+
     /// Waits until the other masters can do without this one. What is down on it already costs nothing to restart.
     pub(super) fn await_room_for(
         &self,
@@ -115,7 +119,7 @@ impl Run<'_> {
             .filter(|entry| entry.certificate().is_on(master.host.machine))
     }
 
-    pub(super) fn has_expired(&self, node: &Node, entry: Entry) -> bool {
+    fn has_expired(&self, node: &Node, entry: Entry) -> bool {
         node.state.chain(entry).first().is_some_and(|own| own.not_after() < (self.access.now)())
     }
 }

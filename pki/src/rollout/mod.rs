@@ -14,6 +14,7 @@ mod front_proxy;
 mod health;
 mod outcome;
 mod pass;
+mod preview;
 mod rollback;
 mod target;
 
@@ -21,7 +22,9 @@ pub use audit::{NodeReport, audit, inventory};
 pub use by_hand::NodeExport;
 pub(crate) use by_hand::export_node;
 pub use outcome::{Event, Notice, PlannedNode, PlannedStep, Preview, Stopped};
-pub use target::{AT_ONCE, Target, stage_folders};
+pub use target::{Target, stage_folders};
+
+use std::sync::OnceLock;
 
 use crate::nodes::Access;
 use crate::nodes::autoscaler::Autoscaler;
@@ -69,7 +72,9 @@ struct Run<'a> {
     changes_ca: bool,
     /// Whether the preview said that all masters would restart together.
     has_announced_outage: bool,
-    has_load_balancer: std::sync::OnceLock<bool>,
+    /// Whether that is because their certificates have expired.
+    revives: bool,
+    has_load_balancer: OnceLock<bool>,
     left_to_do: Vec<Notice>,
 }
 
@@ -81,13 +86,14 @@ impl<'a> Rollout<'a> {
         access: Access<'a>,
         report: &'a (dyn Fn(Event) + Sync),
     ) -> Result<Self, Stopped> {
-        let fleet = Fleet::read(target, options, access)?;
+        let fleet = Fleet::read(target, options, access, report)?;
         let mut run = Run {
-            minor_version: fleet.api(access).minor_version(),
+            minor_version: fleet.is_listed().then(|| fleet.api(access).minor_version()).flatten(),
             identity: (fleet.next_number(), String::new()),
             changes_ca: false,
             has_announced_outage: false,
-            has_load_balancer: std::sync::OnceLock::new(),
+            revives: false,
+            has_load_balancer: OnceLock::new(),
             left_to_do: Vec::new(),
             target,
             options,
@@ -96,9 +102,11 @@ impl<'a> Rollout<'a> {
             fleet,
         };
         let mut preview = if options.rollback { run.preview_rollback()? } else { run.preview_forward()? };
-        match Autoscaler::read(run.api()) {
-            Ok(Autoscaler::Paused(_)) => preview.has_loose_ends = true,
-            Ok(Autoscaler::Running(_)) if run.changes_ca => preview.notices.push(Notice::Autoscaler),
+        match run.fleet.is_listed().then(|| Autoscaler::read(run.api())).transpose()? {
+            Some(Autoscaler::Paused(_)) => preview.has_loose_ends = true,
+            Some(Autoscaler::Running(_) | Autoscaler::Restarted(_)) if run.changes_ca => {
+                preview.notices.push(Notice::Autoscaler)
+            }
             _ => {}
         }
         run.add_general_notices(&mut preview)?;
@@ -128,7 +136,7 @@ impl Run<'_> {
     }
 
     fn read_nodes_again(&mut self) -> Result<(), Stopped> {
-        self.fleet = Fleet::read(self.target, self.options, self.access)?;
+        self.fleet = Fleet::read(self.target, self.options, self.access, self.report)?;
         Ok(())
     }
 

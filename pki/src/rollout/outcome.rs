@@ -65,6 +65,8 @@ pub enum Notice {
     },
     /// Other kubeconfigs, the jump box's among them, stop working when the masters change their CA.
     KubeconfigsMustMove,
+    /// They have stopped working, unless they were moved.
+    KubeconfigsStopped,
     /// Copies of the administrator's kubeconfig still have the old certificates.
     KubeconfigsAreOld,
     /// The administrator's kubeconfig on these masters has more than one cluster or user, and is left alone.
@@ -118,7 +120,9 @@ pub enum Stopped {
         "{node} has the cluster's keys but trusts another CA, so this folder would skip a rotation's stages, or go back on them"
     )]
     OtherCa { node: String },
-    #[error("{wanted} would skip a stage: {node} has reached {reached}")]
+    #[error("{node} has neither the CA nor any key of this folder, so it is not known to belong to this cluster")]
+    NoKeptKey { node: String },
+    #[error("{wanted} would skip a stage on {node}, whose stage is \"{reached}\"")]
     SkippedStage { node: String, reached: Stage, wanted: Stage },
     #[error("{node} has reached {reached}, which is past {wanted}")]
     PastStage { node: String, reached: Stage, wanted: Stage },

@@ -3,10 +3,11 @@
 use super::fleet::Node;
 use super::forward::REVIVAL;
 use super::pass::{Job, Work};
-use super::target::{AT_ONCE, STAGES};
+use super::target::STAGES;
 use super::{Notice, Preview, Run, Stopped, front_proxy};
 use crate::apimodel::ca;
 use crate::nodes::{Progress, Record, Stage};
+use crate::plan::AT_ONCE;
 
 /// The records that are undone in one round: their step's name, and their numbers.
 type Round = (String, Vec<u32>);

@@ -9,11 +9,9 @@ use crate::apimodel::{Cluster, ca};
 use crate::check::{Checker, Code, Finding, Refusal, refuse_faults};
 use crate::definition::{Definition, Entry, Profile};
 use crate::nodes::{HeldKey, NodeState, Site, Stage};
+use crate::plan::AT_ONCE;
 use crate::x509::{Authority, Certificate, Name};
 use crate::{Error, Result};
-
-/// The folder of a change of CA that has a single stage.
-pub const AT_ONCE: &str = "at-once";
 
 pub(super) const STAGES: [Stage; 3] = [Stage::Reissued, Stage::Switched, Stage::Finished];
 
@@ -82,6 +80,11 @@ impl Target {
 
     /// Refuses certificates that would not work. A weak old CA is a reason to rotate, not to refuse.
     pub fn check(&self, now: Timestamp) -> Result<(), Refusal> {
+        if self.site.has_cosmos_etcd && (self.is_at_once || self.steps[0].stage < Stage::Finished) {
+            return Err(Error::new(Stopped::CosmosEtcd.to_string())
+                .hint("deploy a new cluster under the new CA")
+                .into());
+        }
         self.steps.iter().try_for_each(|step| {
             let is_old_weakness = |finding: &Finding| {
                 step.stage == Stage::Reissued
@@ -111,6 +114,9 @@ impl Target {
             profile.entries().into_iter().any(|entry| !entry.is_ca() && node.state.has_key_of(profile, entry));
         match Stage::of(&node.state, &self.new_ca) {
             Some(stage) => Ok(stage),
+            None if !has_own_key && self.is_at_once && node.host.is_master() => {
+                Err(Stopped::NoKeptKey { node: node.name.clone() })
+            }
             None if !has_own_key => Err(foreign("it trusts another CA, and has other keys")),
             None if self.is_at_once => Ok(Stage::NotStarted),
             // A lost `ca.crt` can be put back.

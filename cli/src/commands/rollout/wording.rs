@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use aks_pki::nodes::{Host, Problem, Unreached};
+use aks_pki::plan::STAGES;
 use aks_pki::rollout::{Notice, Stopped};
 use aks_pki::text::list;
 
@@ -24,15 +25,19 @@ pub(super) fn notice(notice: &Notice, target: &Path) -> String {
         Notice::Autoscaler => "The cluster autoscaler is paused until the run ends.".to_owned(),
         Notice::AutoscalerMayBePaused => "If the cluster has an autoscaler, it is still paused. The next run of this command restores it.".to_owned(),
         Notice::NodesLeftOut { names, will_be_locked_out } => format!(
-            "Neither checked nor changed: {}. {}Run this again without --skip-node when they can be reached.",
+            "Neither checked nor changed: {}. {}When they can be reached, run this again with no node left out.",
             names.join(", "),
             if *will_be_locked_out { "They are locked out once the masters change their CA. " } else { "" }
         ),
         Notice::KubeconfigsMustMove => format!(
             "Other kubeconfigs, such as the jump box's and those in CI, stop working when the masters change their CA. \
-            `pki export kubeconfig {0}` and `pki issue user --from {0}` give new ones. \
-            To hand them out first, roll out one stage at a time.",
-            stage("2-switch")
+            `pki export kubeconfig {0}` and `pki issue user --from {0}` give new ones.{1}",
+            stage(STAGES[1]),
+            if stage(STAGES[1]) == last { "" } else { " Hand them out between stages 1 and 2, which can be rolled out alone." }
+        ),
+        Notice::KubeconfigsStopped => format!(
+            "Replace any other kubeconfig from the old CA, such as the jump box's: `pki export kubeconfig {0}` or `pki issue user --from {0}`.",
+            if stages::own_stage(target).is_some() { shell_word(target) } else { last }
         ),
         Notice::KubeconfigsAreOld => format!(
             "Other copies of the administrator's kubeconfig, such as the jump box's, keep the old certificates. `pki export kubeconfig {last}` gives a new one."
@@ -67,6 +72,7 @@ pub(super) fn stop(stopped: &Stopped, target: &Path, ssh: &Ssh) -> (Status, Vec<
         Stopped::NotChanged { .. } => (Status::NotChecked, format!("mend that, and {RERUN}")),
         Stopped::Foreign { .. } => (Status::Wrong, "check that TARGET and --ssh are of the same cluster; --skip-node leaves out an agent".to_owned()),
         Stopped::OtherCa { .. } => (Status::Wrong, "give the whole folder that `pki rotate-ca` wrote; to undo a rotation, add --rollback".to_owned()),
+        Stopped::NoKeptKey { .. } => (Status::Wrong, "run `pki rotate-ca --at-once` on this cluster's folder without --new-key; a second rotation can then replace the keys".to_owned()),
         Stopped::SkippedStage { .. } => (Status::Wrong, format!("roll out the stages in order, or give the whole rotation's folder, such as {rotation}")),
         Stopped::PastStage { .. } => (Status::Wrong, format!("give the whole rotation's folder, such as {rotation}, to go on; add --rollback to go back")),
         Stopped::Clock { .. } => (Status::Wrong, "set that node's clock".to_owned()),
@@ -88,7 +94,13 @@ pub(super) fn stop(stopped: &Stopped, target: &Path, ssh: &Ssh) -> (Status, Vec<
 }
 
 fn unreached(host: &Host, why: &Unreached, ssh: &Ssh) -> (String, String) {
-    let can_skip = !host.is_master() && why.problem != Problem::Locked;
-    let skip = if can_skip { format!("; or leave it out with --skip-node {}", host.address()) } else { String::new() };
+    if why.problem == Problem::Locked {
+        return (format!("{}: {why}", host.address()), ssh.advice(host, why));
+    }
+    let skip = if !host.is_master() {
+        format!("; or leave it out with --skip-node {}", host.address())
+    } else {
+        String::new()
+    };
     (format!("{} was not reached: {why}", host.address()), ssh.advice(host, why) + &skip)
 }

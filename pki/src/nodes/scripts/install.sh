@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# shellcheck disable=SC2154 # probes.sh comes first.
+# shellcheck disable=SC2154 # probes.sh and gates.sh come first.
 # Changes a node's files, restarts what reads them, and waits until the node works. If it does not, the change is undone.
 #
 # A change arrives as a folder of files with a manifest, whose lines are:
@@ -178,7 +178,7 @@ switch_to() {
     [[ $restarts != *' etcd '* ]] || timeout 90 systemctl restart etcd || true
     trap - EXIT
     [[ $restarts != *' kubelet '* ]] || timeout 90 systemctl start kubelet
-    ((seconds == 0)) || pass_gates
+    ((seconds == 0)) || pass_gates "$seconds" "$since" "$restarts"
 }
 
 put_files() {
@@ -225,43 +225,4 @@ stop_static_pods() {
     kill "${pids[@]}" 2>/dev/null || true
     sleep 0.5
     kill -KILL "${pids[@]}" 2>/dev/null || true
-}
-
-pass_gates() {
-    local word first second node=${HOSTNAME,,} address='' units=(kubelet) deadline=$((SECONDS + seconds))
-    while read -r word first second; do
-        [[ $word != node ]] || node=$first
-        [[ $word != master ]] || address=$first
-        [[ $word != master || $second == external-etcd ]] || units+=(etcd)
-    done <"$record/new/manifest"
-    if [[ ${units[*]} == *etcd ]]; then
-        await check_etcd
-        await check_served "$address:2379" etcdserver.crt
-        await check_served "$address:2380" "$(awk '$1 == "peer" { print $2 }' "$record/new/manifest")"
-    fi
-    if [[ -n $address ]]; then
-        await check_api_server "$address"
-        await check_served "$address:443" apiserver.crt
-        [[ $(<"$record/changed") != *proxy.crt* ]] || await check_front_proxy "$address"
-        [[ $restarts != *' kube-controller-manager '* ]] || await check_port kube-controller-manager 10257
-        [[ $restarts != *' kube-scheduler '* ]] || await check_port kube-scheduler 10259
-    fi
-    await check_lease "$node" "$since"
-}
-
-# await CHECK...: until the deadline, or until a unit has plainly stopped for good.
-await() {
-    local reason unit next_look=$((SECONDS + 10)) stopped=0
-    until reason=$("$@"); do
-        ((SECONDS < deadline)) || fail "$reason"
-        if ((SECONDS >= next_look)); then
-            next_look=$((SECONDS + 5)) stopped=$((stopped + 1))
-            for unit in "${units[@]}" ''; do
-                [[ -n $unit && $(timeout 10 systemctl is-active "$unit") != activ* ]] && break
-            done
-            [[ -n $unit ]] || stopped=0
-            ((stopped < 2)) || fail "$unit is not running, and $reason"
-        fi
-        sleep 0.4
-    done
 }

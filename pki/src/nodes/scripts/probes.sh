@@ -27,7 +27,7 @@ print_certificates() {
 
 # Sets $text to what ADDRESS:PORT serves. Loading the system's roots would take longer than the handshake.
 read_served() {
-    text=$(SSL_CERT_FILE=/dev/null timeout 10 openssl s_client -connect "$1" -showcerts </dev/null 2>/dev/null) || true
+    text=$(SSL_CERT_FILE=/dev/null timeout 5 openssl s_client -connect "$1" -showcerts </dev/null 2>/dev/null) || true
 }
 
 # request CERTIFICATE KEY CURL_ARGUMENT...
