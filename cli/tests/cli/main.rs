@@ -21,6 +21,7 @@ mod python_sdk;
 mod redact;
 mod released;
 mod renew;
+mod rollout;
 mod secrets;
 mod sign_in;
 mod support;
