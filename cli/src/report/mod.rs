@@ -86,12 +86,18 @@ impl Located<'_> {
 
     pub(crate) fn to_json(&self) -> Value {
         let Finding { problem, severity, field, remedy, .. } = self.finding;
-        json!({
-            "code": problem.code().as_str(), "severity": severity.as_str(), "file": self.file, "field": field,
-        "node": self.node,
-            "message": problem.message(), "expected": problem.expected(), "found": problem.found(), "next": advice::remedy(remedy, self.target.as_deref()),
-        })
+        let finding = json!({ "code": problem.code().as_str(), "severity": severity.as_str(), "file": self.file, "field": field,
+            "message": problem.message(), "expected": problem.expected(), "found": problem.found(), "next": advice::remedy(remedy, self.target.as_deref()), });
+        with_node(finding, self.node)
     }
+}
+
+/// Adds the running node that a finding or certificate is on, if any.
+fn with_node(mut object: Value, node: Option<&str>) -> Value {
+    if let Some(node) = node {
+        object["node"] = node.into();
+    }
+    object
 }
 
 /// Reports the findings that stopped a command.

@@ -9,7 +9,7 @@ use aks_pki::nodes::Stage;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{JSON_VERSION, Located, count, date, json_with_lists};
+use super::{JSON_VERSION, Located, count, date, json_with_lists, with_node};
 use crate::status::Status;
 use crate::terminal::{self, Page, harmless};
 
@@ -51,11 +51,10 @@ impl Checked {
     }
 
     pub(crate) fn certificate_json(&self, summary: &Summary) -> Value {
-        json!({
-            "file": self.file(None), "field": summary.field,
+        let certificate = json!({ "file": self.file(None), "field": summary.field,
         "node": self.node(), "subject": summary.subject, "key": summary.key.to_string(),
-            "notAfter": summary.not_after.to_string(), "sha256": summary.fingerprint,
-        })
+            "notAfter": summary.not_after.to_string(), "sha256": summary.fingerprint, });
+        with_node(certificate, self.node())
     }
 
     pub(crate) fn findings(&self) -> impl Iterator<Item = Located<'_>> {
@@ -147,19 +146,18 @@ impl Verification {
     pub(crate) fn json(&self) -> Page {
         let mut findings = self.findings().map(|located| located.to_json());
         let mut certificates = self.certificates().map(|(checked, summary)| checked.certificate_json(summary));
-        let mut nodes = self.nodes().map(|(name, is_master, stage)| {
+        let mut head = json!({"version": JSON_VERSION, "result": self.status().as_str(), "at": self.at.to_string()});
+        let nodes = self.nodes().map(|(name, is_master, stage)| {
             let role = if is_master { "master" } else { "agent" };
             json!({"name": name, "role": role, "stage": stage.map(|stage| stage.to_string())})
         });
+        if self.nodes().next().is_some() {
+            head["nodes"] = nodes.collect();
+        }
         let mut skipped = self.skipped.iter().map(|name| json!(name));
         json_with_lists(
-            &json!({"version": JSON_VERSION, "result": self.status().as_str(), "at": self.at.to_string()}),
-            &mut [
-                ("findings", &mut findings),
-                ("certificates", &mut certificates),
-                ("nodes", &mut nodes),
-                ("skipped", &mut skipped),
-            ],
+            &head,
+            &mut [("findings", &mut findings), ("certificates", &mut certificates), ("skipped", &mut skipped)],
         )
     }
 

@@ -7,6 +7,7 @@ mod bed;
 mod expiry;
 mod renewal;
 mod rotation;
+mod seeing;
 #[expect(dead_code, reason = "it is shared with the other tests of the binary")]
 #[path = "../cli/support/mod.rs"]
 mod support;

@@ -37,7 +37,8 @@ pub struct Cluster {
 pub enum OtherSecrets {
     None,
     /// The service principal's secret, and with it the other password for signing in: the search domain's.
-    ServicePrincipal,
+    /// The service principal's secret, and the search domain's password.
+    Passwords,
     /// `etcdEncryptionKey`.
     EncryptionKey,
     All,
@@ -199,9 +200,7 @@ impl Cluster {
         }
         let mut fields = self.model.secret_fields().unwrap_or_default();
         fields.retain(|field| match wanted {
-            OtherSecrets::ServicePrincipal => {
-                field.kind == SecretKind::ServicePrincipal || field.kind.is_at(REALM_PASSWORD)
-            }
+            OtherSecrets::Passwords => field.kind == SecretKind::ServicePrincipal || field.kind.is_at(REALM_PASSWORD),
             OtherSecrets::EncryptionKey => field.kind.is_at(ENCRYPTION_KEY),
             _ => wanted == OtherSecrets::All,
         });

@@ -22,10 +22,10 @@ pub(crate) const EXTRA_NAMES: usize = 1_000;
 pub(crate) const CERTIFICATE_NAMES: usize = 5_000;
 /// Entries in a list of etcd peers.
 pub(crate) const PEERS: usize = 100;
-/// Certificates in one path, the root included.
+/// Issuers that are written out after a new certificate.
 pub(crate) const CHAIN_LENGTH: usize = 16;
-/// Possible issuers gathered for one certificate, and paths tried through them.
-pub(crate) const PATH_EFFORT: usize = 100;
+/// CAs of one name that are tried when certificates are only put in order, and not judged.
+pub(crate) const NAMESAKES: usize = 100;
 /// Rounds of password derivation in one encrypted key or PKCS#12 file.
 pub(crate) const PASSWORD_ROUNDS: u64 = 5_000_000;
 /// Bits in an RSA key.

@@ -52,7 +52,7 @@ pub(super) fn variables(cluster: &Cluster, parts: &[EntryPart]) -> Result<Vec<Va
             variables.push(Variable { name: name.to_owned(), field: field.path, value: Some(value) });
         }
     }
-    for secret in cluster.secret_fields(OtherSecrets::ServicePrincipal) {
+    for secret in cluster.secret_fields(OtherSecrets::Passwords) {
         let value = if let SecretState::Known(value) = secret.state { Some(Content::Secret(value)) } else { None };
         let name =
             if secret.kind == SecretKind::ServicePrincipal { "PKI_SERVICE_PRINCIPAL_SECRET" } else { REALM_PASSWORD };

@@ -104,7 +104,7 @@ impl Exporter<'_> {
     /// Environment variables, and apart from them the values that a CI log must mask.
     pub fn env(&mut self, only: &[String], style: EnvStyle) -> Result<(Secret, Vec<Secret>), Refusal> {
         let parts = with_ca(&self.chosen(only)?);
-        let (scope, others) = (Scope::Only(parts.clone()), OtherSecrets::ServicePrincipal);
+        let (scope, others) = (Scope::Only(parts.clone()), OtherSecrets::Passwords);
         self.cluster.resolve(&scope, others, self.vaults, self.at);
         let variables = env::variables(&self.cluster, &parts)?;
         let fields: Vec<String> = variables.iter().map(|variable| variable.field.clone()).collect();

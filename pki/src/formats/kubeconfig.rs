@@ -104,7 +104,7 @@ pub(crate) fn read(document: &Node, load: Load<'_>) -> Result<Kubeconfig> {
     // For a user whom no context names.
     let mut seen = HashSet::new();
     let any_roots = clusters.iter().flat_map(|cluster| &cluster.roots).filter(|root| seen.insert(*root));
-    let any_roots: Vec<Certificate> = any_roots.take(limits::PATH_EFFORT).cloned().collect();
+    let any_roots: Vec<Certificate> = any_roots.take(limits::NAMESAKES).cloned().collect();
     let mut users = Vec::new();
     for entry in root.key("users")?.items()? {
         let user = entry.key("user")?;

@@ -1,7 +1,7 @@
 //! A copy of an apimodel, ARM file, kubeconfig or Kubernetes manifest that is safe to share.
 //!
-//! A first pass hides what is a secret in its own right, by its place ([`places`]) or by its look ([`values`]).
-//! A second pass hides [`copies`] of those, and runs only when there may be some.
+//! A first pass hides what is a secret in its own right, by its place (`places`) or by its look (`values`).
+//! A second pass hides `copies` of those, and runs only when there may be some.
 
 mod commands;
 mod copies;
@@ -83,7 +83,6 @@ pub(crate) fn hide_secrets(documents: &mut [Node]) -> Result<Vec<String>> {
 }
 
 /// The way to each string that redaction hides as a secret in its own right, and not as the copy of another.
-#[cfg_attr(not(test), allow(dead_code))]
 pub(crate) fn secret_paths(document: &Node) -> Vec<Vec<Step>> {
     Pass::paths_in(&mut document.clone())
 }

@@ -42,7 +42,7 @@ pub(crate) fn links_up(ca: &Certificate, certificates: &[Certificate]) -> Vec<Ce
     let mut links = Vec::from_iter((!ca.is_self_signed()).then(|| ca.clone()));
     for next in 0..limits::CHAIN_LENGTH {
         let Some(link) = links.get(next).cloned() else { break };
-        for issuer in pool.possible_issuers(&link).take(limits::PATH_EFFORT) {
+        for issuer in pool.possible_issuers(&link).take(limits::NAMESAKES) {
             if !links.contains(issuer) && link.is_issued_by(issuer) && !issuer.is_self_signed() {
                 links.push(issuer.clone());
             }
@@ -57,7 +57,7 @@ pub fn as_tree(certificates: &[Certificate]) -> Vec<(usize, &Certificate)> {
     let mut children: HashMap<&Certificate, Vec<&Certificate>> = HashMap::new();
     let mut tops = Vec::new();
     for certificate in certificates {
-        let mut namesakes = pool.possible_issuers(certificate).take(limits::PATH_EFFORT);
+        let mut namesakes = pool.possible_issuers(certificate).take(limits::NAMESAKES);
         match namesakes
             .find(|issuer| issuer.public_key() != certificate.public_key() && certificate.is_issued_by(issuer))
         {
