@@ -122,8 +122,16 @@ impl Run for Init {
             notes
                 .push(format!("After the deployment, the cluster's record is {record}: renew and upgrade from there."));
         }
+        let needs_fetch = cluster.apimodel().needs_fetch();
+        if needs_fetch {
+            notes.push(
+                "aks-engine cannot take some of its secrets by reference: fetch them, and give it the result."
+                    .to_owned(),
+            );
+        }
         let next = Some(match may_be_running {
             true => format!("pki verify {}", terminal::shell_word(&directory)),
+            false if needs_fetch => format!("pki fetch {} -o FOLDER", terminal::shell_word(&directory)),
             false => format!("aks-engine deploy -m {}", terminal::shell_word(&directory.join(folder::APIMODEL))),
         });
         Receipt { notes, next, warnings, ..Receipt::of_cluster(cluster.definition(), plan.steps(), written) }

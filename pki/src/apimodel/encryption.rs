@@ -7,7 +7,8 @@ use ring::rand::{SecureRandom, SystemRandom};
 
 use super::ApiModel;
 use crate::check::{Finding, Problem};
-use crate::{Error, Result, Secret, text};
+use crate::formats::document::Node;
+use crate::{Error, Result, text};
 
 impl ApiModel {
     /// Whether the cluster encrypts its Secrets, and the apimodel has neither the key nor a reference to it.
@@ -23,9 +24,9 @@ impl ApiModel {
         Ok(())
     }
 
-    /// The key itself, if it is inline.
-    pub(super) fn encryption_key(&self) -> Option<Secret> {
-        self.etcd_encryption_key().ok()?.text().ok()?.map(Secret::from)
+    /// The key, or the object that refers to it.
+    pub(super) fn encryption_key(&self) -> Option<Node> {
+        self.etcd_encryption_key().ok()?.node.cloned()
     }
 
     /// For an apimodel that has certificates.

@@ -8,6 +8,7 @@ use super::folder::{self, Folder};
 use super::{ApiModel, Cluster, OtherSecrets, VaultSource, ca, parameters};
 use crate::check::{Finding, Problem, Refusal, refuse_faults};
 use crate::definition::{Flaw, NameSet, Profile, Scope, State, Value};
+use crate::formats::document::Node;
 use crate::formats::secret::SecretManifest;
 use crate::formats::{given, is_placeholder};
 use crate::plan::{Plan, Settings};
@@ -22,13 +23,14 @@ const ENCRYPTION_KEY: &str = "encryption key";
 pub struct Source {
     name: String,
     profile: Profile,
-    encryption_key: Option<Secret>,
+    /// The key, or the object that refers to it.
+    encryption_key: Option<Node>,
 }
 
 impl Source {
     /// Certificates and keys, under a name for messages.
     pub fn new(name: impl Into<String>, profile: Profile, encryption_key: Option<Secret>) -> Self {
-        Self { name: name.into(), profile, encryption_key }
+        Self { name: name.into(), profile, encryption_key: encryption_key.map(Node::from) }
     }
 
     /// A CA that the user supplies.
@@ -46,7 +48,10 @@ impl Source {
     pub fn file(path: &str, file_name: &str, bytes: &[u8]) -> Result<Self> {
         Ok(match folder::part_like(file_name) {
             Some(part) => Self::new(path, [Value::from_file(part, bytes)].into_iter().collect(), None),
-            None => Self::new(path, parameters::read_profile(bytes)?, parameters::read_encryption_key(bytes)?),
+            None => Self {
+                encryption_key: parameters::read_encryption_key(bytes)?,
+                ..Self::new(path, parameters::read_profile(bytes)?, None)
+            },
         })
     }
 
@@ -108,7 +113,7 @@ impl Gathering {
         }
         let mut findings = Vec::new();
         for source in &sources {
-            findings.extend(take_encryption_key(&mut cluster.model, source, &mut notes)?);
+            findings.extend(take_encryption_key(&mut cluster, source, &mut notes, vaults, now)?);
         }
         let has_leaf_files = sources.iter().any(|source| source.profile.has_leaves());
         let in_the_way =
@@ -119,7 +124,8 @@ impl Gathering {
             if let Some(key) = earlier.encryption_key().filter(|_| cluster.model.lacks_encryption_key() == Ok(true)) {
                 cluster.model.set_etcd_encryption_key(key);
             }
-            let lost = earlier.encryption_key_lost_in(&cluster.model);
+            cluster.resolve_encryption_keys(&earlier, vaults, now);
+            let lost = cluster.encryption_key_lost_from(&earlier)?;
             findings.extend(lost.map(|field| conflict(ENCRYPTION_KEY, APIMODEL, &name).in_field(field)));
             sources.push(Source::new(name, earlier.profile().map_err(in_the_way)?, None));
         }
@@ -185,16 +191,24 @@ impl Cluster {
     }
 }
 
-fn take_encryption_key(model: &mut ApiModel, source: &Source, notes: &mut Vec<String>) -> Result<Option<Finding>> {
-    let offered = source.encryption_key.as_ref().filter(|key| !is_placeholder(key.expose()));
-    let (field, Some(offered)) = (model.etcd_encryption_key()?, offered) else { return Ok(None) };
-    if let Some(held) = field.text()?.filter(|held| !is_placeholder(held)) {
-        return Ok(
-            (held != offered.expose()).then(|| conflict(ENCRYPTION_KEY, APIMODEL, &source.name).in_field(field.path))
-        );
+fn take_encryption_key(
+    cluster: &mut Cluster,
+    source: &Source,
+    notes: &mut Vec<String>,
+    vaults: VaultSource<'_>,
+    now: Timestamp,
+) -> Result<Option<Finding>, Refusal> {
+    let offered = source.encryption_key.clone().filter(|key| !key.as_str().is_some_and(is_placeholder));
+    let (field, Some(offered)) = (cluster.model.etcd_encryption_key()?, offered) else { return Ok(None) };
+    if field.is_in_vault() || field.text()?.is_some_and(|held| !is_placeholder(held)) {
+        let mut theirs = cluster.model.clone();
+        theirs.set_etcd_encryption_key(offered);
+        cluster.resolve_encryption_keys(&theirs, vaults, now);
+        let lost = cluster.encryption_key_lost_from(&theirs)?;
+        return Ok(lost.map(|field| conflict(ENCRYPTION_KEY, APIMODEL, &source.name).in_field(field)));
     }
     notes.push(format!("Recovered {} from {}.", field.path, source.name));
-    model.set_etcd_encryption_key(offered.clone());
+    cluster.model.set_etcd_encryption_key(offered);
     Ok(None)
 }
 

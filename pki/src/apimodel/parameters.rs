@@ -1,6 +1,6 @@
 //! Reading and writing ARM parameters.
 
-use super::secrets::ENCRYPTION_KEY;
+use super::secrets::{ENCRYPTION_KEY, object_for};
 use super::{Cluster, OtherSecrets, SecretField, SecretKind, SecretState, table};
 use crate::definition::{Profile, Table, Value};
 use crate::formats::document::{Field, Node, parse_json};
@@ -116,19 +116,26 @@ pub(crate) fn read_profile(bytes: &[u8]) -> Result<Profile> {
     let mut profile = Profile::default();
     for part in table::stored_parts(Table::MOST_MASTERS) {
         let parameter = parameters.key(&table::parameter(part))?;
-        let reference = parameter.key("reference")?;
         if let Some(bytes) = parameter.key("value")?.base64()? {
             profile.set(Value::from_file(part, bytes.expose()));
-        } else if let Some(vault) = reference.at("keyVault.id")?.text()? {
-            let (name, version) = (reference.key("secretName")?.text()?, reference.key("secretVersion")?.text()?);
-            let parsed = vault.parse().and_then(|vault| Reference::new(vault, name.unwrap_or_default(), version));
-            profile.set(Value::in_vault(part, parsed.map_err(|error| error.within(&reference.path))?));
+        } else if let Some(reference) = read_reference(&parameter)? {
+            profile.set(Value::in_vault(part, reference));
         }
     }
     Ok(profile)
 }
 
-pub(crate) fn read_encryption_key(bytes: &[u8]) -> Result<Option<Secret>> {
+/// The key or its reference, as an apimodel holds them.
+pub(crate) fn read_encryption_key(bytes: &[u8]) -> Result<Option<Node>> {
     let document = parse_json(text::decode(bytes)?.expose())?;
-    Ok(Field::root(parameters_of(&document)).at("etcdEncryptionKey.value")?.text()?.map(Secret::from))
+    let parameter = Field::root(parameters_of(&document)).key("etcdEncryptionKey")?;
+    Ok(parameter.key("value")?.text()?.map(Node::from).or(read_reference(&parameter)?.as_ref().map(object_for)))
+}
+
+fn read_reference(parameter: &Field<'_>) -> Result<Option<Reference>> {
+    let reference = parameter.key("reference")?;
+    let Some(vault) = reference.at("keyVault.id")?.text()? else { return Ok(None) };
+    let (name, version) = (reference.key("secretName")?.text()?, reference.key("secretVersion")?.text()?);
+    let parsed = vault.parse().and_then(|vault| Reference::new(vault, name.unwrap_or_default(), version));
+    parsed.map(Some).map_err(|error| error.within(&reference.path))
 }

@@ -119,6 +119,17 @@ fn reference_in(object: &Field<'_>) -> Result<Result<Reference>> {
     Ok(vault.unwrap_or_default().parse().and_then(|vault| Reference::new(vault, name.unwrap_or_default(), version)))
 }
 
+pub(super) fn object_for(reference: &Reference) -> Node {
+    let mut object = Node::map([
+        ("vaultID", reference.vault.to_string().as_str().into()),
+        ("secretName", reference.secret.name.as_str().into()),
+    ]);
+    if let Some(version) = &reference.secret.version {
+        *object.entry("version") = version.as_str().into();
+    }
+    object
+}
+
 impl ApiModel {
     pub(crate) fn secret_fields(&self) -> Result<Vec<SecretField>> {
         let mut all = Vec::from_iter(SecretField::in_object(
@@ -161,11 +172,7 @@ impl ApiModel {
     /// Puts the reference where the value was.
     pub(crate) fn set_secret_reference(&mut self, kind: &SecretKind, reference: &Reference) {
         let (inline, by_reference) = kind.keys();
-        let object = Node::map([
-            ("vaultID", reference.vault.to_string().as_str().into()),
-            ("secretName", reference.secret.name.as_str().into()),
-            ("version", reference.secret.version.as_deref().unwrap_or_default().into()),
-        ]);
+        let object = object_for(reference);
         match (kind, self.holder(kind)) {
             (SecretKind::WindowsPassword, Some(field)) => *field = reference.to_string().as_str().into(),
             (SecretKind::FetchOnly(_), Some(field)) => *field = object,
@@ -189,7 +196,7 @@ impl ApiModel {
         self.field(ENCRYPTION_KEY)
     }
 
-    pub(crate) fn set_etcd_encryption_key(&mut self, key: Secret) {
+    pub(crate) fn set_etcd_encryption_key(&mut self, key: impl Into<Node>) {
         *self.entry(ENCRYPTION_KEY) = key.into();
     }
 

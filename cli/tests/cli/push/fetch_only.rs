@@ -224,3 +224,25 @@ fn init_renew_and_rotation_keep_the_reference() {
         }
     }
 }
+
+#[test]
+fn init_advises_a_fetch_and_compares_the_key_by_its_value() {
+    let cloud = pushed();
+    let object = cloud.json("refs.json").pointer(KEY).unwrap().clone();
+    cloud.online("init refs.json -o i").ok().says("pki fetch i -o").hides("aks-engine deploy");
+    cloud.online("fetch i -o f").ok();
+    cloud.online("init refs.json -o f").ok();
+
+    cloud.pki("export arm-parameters c -o values.parameters.json").ok();
+    cloud.pki("export arm-parameters refs.json -o refs.parameters.json").ok();
+    cloud.online("init refs.json --from values.parameters.json -o same").ok();
+    set_key(&cloud, "refs.json", "keyless.json", "".into());
+    for (command, folder) in [("init keyless.json", "i"), ("init keyless.json --from refs.parameters.json", "new")] {
+        cloud.online(&format!("{command} -o {folder}")).ok();
+        assert_eq!(cloud.json(&format!("{folder}/apimodel.json")).pointer(KEY), Some(&object));
+    }
+
+    replace_in_vault(&cloud, "demo-etcdEncryptionKey", &key("b"));
+    cloud.online("init refs.json --from values.parameters.json -o other").exits(1).says("another encryption key");
+    cloud.online("init c/apimodel.json -o i").exits(1).says("another encryption key");
+}
