@@ -16,6 +16,9 @@ use crate::input::{self, Passwords};
 const OWN_CA: &str = "This CA's key goes to every master, and every client certificate under it opens etcd. \
 If it signs for anything else, give it with --parent-cert instead, which makes a dedicated intermediate.";
 
+const PARENT_IS_OLD_CA: &str = "The parent is the cluster's old CA, so stage 1 still holds its key, as the masters do. \
+After the rotation, delete stage 1, the old folder and the masters' backups, and tell the CA's owner where its key has been.";
+
 #[derive(Args)]
 pub(crate) struct ParentArgs {
     /// The CA that signs the cluster's CA, in any form that --ca-cert takes; nothing of its key is stored
@@ -139,6 +142,7 @@ impl RotationArgs {
         };
         let wanted = Replacement { ca, new_key: self.new_key, at_once: self.at_once };
         let rotation = Rotation::new(cluster.definition().clone(), apimodel::ca(), wanted, self.ca.settings(settings))?;
-        Ok((rotation, Vec::from_iter(self.ca.note())))
+        let old_key = rotation.first_stage_holds_parent_key().then(|| PARENT_IS_OLD_CA.to_owned());
+        Ok((rotation, self.ca.note().into_iter().chain(old_key).collect()))
     }
 }

@@ -123,15 +123,21 @@ impl Run for Issue {
                 .into());
         }
         let mut receipt = Receipt::default();
+        let path_of = |extension: &str| {
+            terminal::shell_word(&self.output.clone().unwrap_or_default().join(format!("{stem}.{extension}")))
+        };
         let files = if let (Some(ca), Some(cluster)) = (&existing_ca, &self.from) {
             receipt.next = Some(format!(
-                "have your CA sign {stem}.csr as a subordinate CA with the same subject, then run `pki renew {} --ca-cert CERTIFICATE`",
+                "have your CA sign {} as a subordinate CA with the same subject, then run `pki renew {} --ca-cert CERTIFICATE`",
+                path_of("csr"),
                 terminal::shell_word(cluster)
             ));
             order.renewal_request(ca)?
         } else if self.request {
             receipt.next = Some(format!(
-                "have your CA sign {stem}.csr as a subordinate CA, then run `pki init --ca-cert CERTIFICATE --ca-key {stem}.key`"
+                "have your CA sign {} as a subordinate CA, then run `pki init --ca-cert CERTIFICATE --ca-key {}`",
+                path_of("csr"),
+                path_of("key")
             ));
             terminal::with_progress(|progress| order.ca_request(progress))?
         } else {

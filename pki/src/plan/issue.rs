@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::parent::breaches;
 pub use super::reissue::Existing;
 pub(crate) use super::signer::ClusterAccess;
 pub use super::signer::Signer;
@@ -94,7 +95,7 @@ impl Order {
         Ok(Issued { warnings: self.check(&certificate, &certificate, &[])?, certificate, files, is_cut_short: false })
     }
 
-    /// Issues a certificate under a CA, and checks it against that CA.
+    /// Issues a certificate under a CA, and checks it against that CA and the chain above it.
     pub fn signed(&self, signing: &Signing, progress: Progress<'_>) -> Result<Issued, Refusal> {
         let Signing { kind, signer, .. } = signing;
         let stem = self.file_stem(matches!(kind, Kind::User { .. }))?;
@@ -136,8 +137,11 @@ impl Order {
         key: &PublicKey,
         files: impl FnOnce(String) -> Result<Vec<File>>,
     ) -> Result<Issued, Refusal> {
+        let chain = signer.issuer.chain();
+        refuse_faults(breaches(&[], &chain[1..], &[], self.now))?;
         let certificate = signer.issuer.sign(template, key)?;
         let warnings = self.check(&certificate, signer.issuer.anchor(), kind.purposes())?;
+        refuse_faults(breaches(&[&certificate], chain, kind.purposes(), self.now))?;
         let files = files([&certificate].into_iter().chain(&signer.links).map(Certificate::to_pem).collect())?;
         let is_cut_short = template.validity().is_cut_by(certificate.not_after());
         Ok(Issued { certificate, files, warnings, is_cut_short })
@@ -148,21 +152,19 @@ impl Order {
     }
 
     fn template(&self, kind: &Kind) -> Result<Template> {
-        let validity = |default| Validity::new(self.now, self.validity.unwrap_or(default));
+        let validity = Validity::new(self.now, self.validity.unwrap_or(kind.default_validity()));
         let subject = |groups: &[String]| Subject::new(&self.name, groups);
         let own_name = self.name.parse::<Name>().ok();
-        let (subject, names, period): (_, Vec<Name>, _) = match kind {
-            Kind::Ca => return Ok(Template::ca(subject(&[]), validity(Period::years(30)))),
-            Kind::User { groups, .. } => (subject(groups), Vec::new(), Period::days(30)),
-            Kind::Server(names) => {
-                (subject(&[]), own_name.into_iter().chain(names.clone()).collect(), Period::years(1))
-            }
+        let (subject, names): (_, Vec<Name>) = match kind {
+            Kind::Ca => return Ok(Template::ca(subject(&[]), validity)),
+            Kind::User { groups, .. } => (subject(groups), Vec::new()),
+            Kind::Server(names) => (subject(&[]), own_name.into_iter().chain(names.clone()).collect()),
             Kind::Receptor(names) => {
                 let hosts = own_name.filter(|_| names.is_empty()).into_iter().chain(names.clone());
-                (subject(&[]), hosts.chain([Name::Receptor(self.name.clone())]).collect(), Period::years(10))
+                (subject(&[]), hosts.chain([Name::Receptor(self.name.clone())]).collect())
             }
         };
-        kind.leaf_template(subject, names, validity(period))
+        kind.leaf_template(subject, names, validity)
     }
 
     pub(super) fn check(
@@ -215,6 +217,15 @@ impl Kind {
                 .hint(Input::AlternativeName));
         }
         Ok(Template::leaf(subject, names, self.purposes().to_vec(), validity))
+    }
+
+    pub(super) fn default_validity(&self) -> Period {
+        match self {
+            Self::User { .. } => Period::days(30),
+            Self::Server(_) => Period::years(1),
+            Self::Receptor(_) => Period::years(10),
+            Self::Ca => Period::years(30),
+        }
     }
 
     pub(super) fn purposes(&self) -> &'static [Purpose] {

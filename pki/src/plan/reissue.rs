@@ -11,6 +11,8 @@ use crate::{Cause, Error, Input, Remedy, Result, Secret, text};
 #[derive(Debug)]
 pub struct Existing {
     certificate: Certificate,
+    /// The CAs that are stored with it.
+    above: Vec<Certificate>,
     holder: Holder,
 }
 
@@ -30,7 +32,8 @@ impl Existing {
                 Error::new("the key beside it is not its own").hint("restore the right key, or issue a new pair")
             );
         }
-        Ok(Self { certificate: certificate.clone(), holder: Holder::Files(bundle) })
+        let above = bundle.certificates[1..].to_vec();
+        Ok(Self { certificate: certificate.clone(), above, holder: Holder::Files(bundle) })
     }
 
     /// The certificate of `user` in a kubeconfig.
@@ -41,12 +44,19 @@ impl Existing {
         found.dedup_by(|one, other| one.base64 == other.base64);
         match <[Embedded; 1]>::try_from(found) {
             Ok([held]) => {
-                Ok(Self { certificate: held.chain[0].clone(), holder: Holder::Kubeconfig(config, held.base64) })
+                let roots = embedded::roots(config.expose())?.into_iter().flat_map(|root| root.chain);
+                let above = held.chain[1..].iter().cloned().chain(roots).collect();
+                Ok(Self { certificate: held.chain[0].clone(), above, holder: Holder::Kubeconfig(config, held.base64) })
             }
             Err(found) => {
                 Err(Error::new(format!("expected one client certificate of \"{user}\" in it, found {}", found.len())))
             }
         }
+    }
+
+    /// Whether it ends with a CA above it, so that its length says nothing of what was wanted.
+    fn was_cut_short(&self) -> bool {
+        self.above.iter().any(|ca| ca.not_after() == self.certificate.not_after())
     }
 
     fn refuse_other_kind(&self, kind: &Kind) -> Result<()> {
@@ -78,7 +88,7 @@ impl Order {
             return Err(Cause::CaIsIntermediate { issuer: old.issuer().to_string() }.hint(Input::Ca).into());
         }
         let key = bundle.keys.first().ok_or_else(|| Error::new("a root signs itself, and its key is not beside it"))?;
-        let root = Authority::self_signed(&self.template_like(old, &Kind::Ca)?, key.clone())?;
+        let root = Authority::self_signed(&self.template_like(existing, &Kind::Ca)?, key.clone())?;
         let certificate = root.certificate().clone();
         let files = pair_files(&self.file_stem(false)?, certificate.to_pem(), None)?;
         Ok(Issued { warnings: self.check(&certificate, &certificate, &[])?, certificate, files, is_cut_short: false })
@@ -89,12 +99,15 @@ impl Order {
         let (old, ca) = (&existing.certificate, signing.signer.issuer.certificate());
         existing.refuse_other_kind(&signing.kind)?;
         signing.refuse_unsafe()?;
-        if !force && !old.is_issued_by(ca) {
+        if old.is_ca() && old.public_key() == ca.public_key() {
+            let hint = "give the CA that signed it, or no signer if it is a root";
+            return Err(Error::new("the signer is the CA that is being renewed").hint(hint).into());
+        } else if !force && !old.is_issued_by(ca) {
             let error =
                 Error::new(format!("\"{}\" was not signed by this CA, but by \"{}\"", old.subject(), old.issuer()));
             return Err(error.hint(Remedy::manual("give the CA that signed it").or(Remedy::Force)).into());
         }
-        let template = self.template_like(old, &signing.kind)?;
+        let template = self.template_like(existing, &signing.kind)?;
         self.certify(signing, &template, old.public_key(), |chain| match &existing.holder {
             Holder::Files(_) => pair_files(&self.file_stem(false)?, chain, None),
             Holder::Kubeconfig(config, base64) => {
@@ -112,9 +125,15 @@ impl Order {
         })
     }
 
-    fn template_like(&self, old: &Certificate, kind: &Kind) -> Result<Template> {
-        let validity =
-            self.validity.map_or_else(|| Validity::extending(self.now, old), |period| Validity::new(self.now, period));
+    fn template_like(&self, existing: &Existing, kind: &Kind) -> Result<Template> {
+        let old = &existing.certificate;
+        let (as_before, by_default) =
+            (Validity::extending(self.now, old), Validity::new(self.now, kind.default_validity()));
+        let validity = match self.validity {
+            Some(period) => Validity::new(self.now, period),
+            None if existing.was_cut_short() && by_default.not_after > as_before.not_after => by_default,
+            None => as_before,
+        };
         let added = match kind {
             Kind::Ca if validity.not_after < old.not_after() => {
                 return Err(Cause::WouldShortenCa(old.not_after()).hint(Input::LongerCaValidity));

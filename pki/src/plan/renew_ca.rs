@@ -5,19 +5,25 @@ use crate::definition::{Definition, Entry, Profile, Value};
 use crate::x509::Certificate;
 use crate::{Cause, Error, Input, Remedy, Result};
 
+const LONGER_PARENT: &str = "renew the parent first, or give one that lasts longer";
+
 impl Renewal {
     /// What happens to a CA that was named.
     pub(super) fn extend(&self, ca: &Certificate, settings: Settings) -> Result<(Action, Reason)> {
         let is_shorter = |end| end < ca.not_after();
-        let same_parent = self.parent.as_ref().filter(|parent| ca.is_issued_by(parent.certificate()));
+        // A root that comes under a parent has to accept the parent's end.
+        let parent = self.parent.as_ref().filter(|_| !ca.is_self_signed());
         if self.new_key && !self.all && self.only.len() == 1 {
             Err(Cause::CaKeyCannotChange.hint(Remedy::RotateCa))
         } else if !ca.is_self_signed() && self.parent.is_none() {
             Err(Cause::CaIsIntermediate { issuer: ca.issuer().to_string() }.hint(Remedy::RenewIntermediate))
         } else if settings.ca_validity.is_some_and(|period| is_shorter(period.after(settings.now))) {
             Err(Cause::WouldShortenCa(ca.not_after()).hint(Input::LongerCaValidity))
-        } else if same_parent.is_some_and(|parent| is_shorter(parent.end())) {
-            Err(Cause::WouldShortenCa(ca.not_after()).hint("renew the parent first"))
+        } else if parent.is_some_and(|parent| is_shorter(parent.end())) {
+            Err(Cause::WouldShortenCa(ca.not_after()).hint(LONGER_PARENT))
+        } else if parent.is_some_and(|parent| parent.end() == ca.not_after() && ca.is_issued_by(parent.certificate())) {
+            let end = ca.not_after();
+            Err(Error::new(format!("the CA already lasts as long as its parent, until {end}")).hint(LONGER_PARENT))
         } else {
             Ok((Action::Renew, Reason::Requested))
         }
@@ -32,7 +38,7 @@ impl Renewal {
             if new.subject() != old.subject() {
                 let cause = Cause::CaRenamed { old: old.subject().to_string(), new: new.subject().to_string() };
                 return Err(cause.hint("ask its issuer to keep the request's subject, byte for byte"));
-            } else if new.not_after() < old.not_after() && new.issuer() == old.issuer() {
+            } else if new.not_after() < old.not_after() && (!old.is_self_signed() || new.is_self_signed()) {
                 return Err(Cause::WouldShortenCa(old.not_after()).hint("give the newer certificate"));
             }
             matches.push((ca, (new != old).then(|| new.clone())));

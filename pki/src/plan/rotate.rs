@@ -6,7 +6,7 @@ use super::{Action, Completed, Note, Plan, Reason, Settings, Step};
 use crate::check::{Checker, Code, Finding, Refusal, refuse_faults};
 use crate::definition::{Definition, Entry, EntryPart, Profile, Value};
 use crate::x509::{Authority, Certificate, Issuer, Progress, Template, Validity};
-use crate::{Cause, Remedy, Result};
+use crate::{Cause, Error, Remedy, Result};
 
 /// The folders of the three stages, in the order in which they are rolled out.
 pub const STAGES: [&str; 3] = ["1-reissue", "2-switch", "3-finish"];
@@ -62,6 +62,10 @@ impl Rotation {
         let findings = Checker::plain(settings.now).findings(&before);
         let old = (!at_once).then(|| cross_signer(&before, ca, &findings)).transpose()?;
         require_sound_cas(&findings, |faulty, code| code == Code::WeakKey || (at_once && faulty == ca))?;
+        if matches!(new, NewCa::LikeOld) && before.profile.certificate(ca).is_none() {
+            let error = Error::new("without the old CA's certificate, it is unknown whether that CA had a parent");
+            return Err(error.hint(Remedy::ChooseNewCa).into());
+        }
         let mut definition = before.clone();
         if let NewCa::Given(new) = &new {
             definition.profile.set(Value::chain(ca, vec![new.certificate().clone()]));
@@ -103,6 +107,12 @@ impl Rotation {
         }
         let (of_ca, of_leaves) = changed.partition(|part| part.entry == self.ca);
         STAGES.into_iter().zip([of_leaves, of_ca, self.leaves().map(Entry::certificate).collect()]).collect()
+    }
+
+    /// Whether the parent is the old CA, whose key the masters keep through the first stage.
+    pub fn first_stage_holds_parent_key(&self) -> bool {
+        let both = self.old.as_ref().zip(self.plan.parent.as_ref());
+        both.is_some_and(|(old, parent)| old.key().public_key() == parent.certificate().public_key())
     }
 
     /// As [`Plan::rehearsal`].

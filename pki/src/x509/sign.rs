@@ -32,6 +32,10 @@ impl Validity {
         Self { not_before: certificate.not_before(), not_after: certificate.not_after() }
     }
 
+    pub(crate) fn days(self) -> i64 {
+        self.not_after.duration_since(self.not_before).as_hours() / 24
+    }
+
     /// Whether an issuer that ends at `end` takes more than a day off it.
     pub(crate) fn is_cut_by(self, end: Timestamp) -> bool {
         self.not_after.duration_since(end) > SignedDuration::from_hours(24)
@@ -153,15 +157,14 @@ impl Template {
         }
     }
 
-    /// The same, within the dates and limits of a chain that starts with its signer. A leaf stays as it is.
+    /// The same, within the dates and limits of a chain that starts with its signer.
     pub(super) fn below(&self, chain: &[Certificate]) -> Self {
         let mut template = self.clone();
+        let Validity { not_before, not_after } = &mut template.validity;
+        *not_after = chain.iter().map(Certificate::not_after).fold(*not_after, Timestamp::min);
         if let Content::Ca { above, .. } = &mut template.content {
             *above = chain.to_vec();
-            for ca in chain {
-                template.validity.not_before = template.validity.not_before.max(ca.not_before());
-                template.validity.not_after = template.validity.not_after.min(ca.not_after());
-            }
+            *not_before = chain.iter().map(Certificate::not_before).fold(*not_before, Timestamp::max);
         }
         template
     }

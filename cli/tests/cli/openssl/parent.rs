@@ -72,7 +72,7 @@ fn a_cluster_stays_under_the_root_for_life_and_never_holds_the_parents_key() {
     sandbox.expect(&format!("out/c {}", in_days(800)), 0, &[]);
 
     sandbox.pki("rotate-ca out/c -o out/r").exits(2).says("--parent-cert").says("--self-signed");
-    sandbox.pki(&format!("rotate-ca out/c -o out/r {PARENT}")).ok();
+    sandbox.pki(&format!("rotate-ca out/c -o out/r {PARENT}")).ok().hides("holds its key");
     for stage in ["1-reissue", "2-switch", "3-finish"] {
         assert_strictly_valid(&sandbox, &format!("out/r/{stage}"), "out/r/3-finish");
     }
@@ -134,7 +134,7 @@ fn a_chain_that_forbids_the_result_is_refused_before_writing() {
     ] {
         let sandbox = company_of(&root, &issuing);
         for mode in ["", "--dry-run"] {
-            sandbox.pki(&format!("{INIT} -o c {PARENT} {flags} {mode}")).exits(exit).says(cause);
+            sandbox.pki(&format!("{INIT} -o c {PARENT} {flags} {mode}")).exits(exit).says(cause).hides("CN=ca-");
         }
         assert!(!sandbox.exists("c"));
     }
@@ -166,9 +166,43 @@ fn an_ad_cs_authority_becomes_a_clusters_ca_only_on_request() {
     sandbox.sh("pki init c; pki renew c --all; pki verify c").ok();
 
     // The way out: the old CA is both the new one's parent and its cross-signer.
-    sandbox.pki(&format!("rotate-ca c -o r {PARENT}")).ok();
+    sandbox.pki(&format!("rotate-ca c -o r {PARENT}")).ok().says("stage 1 still holds its key");
+    sandbox.pki(&format!("rotate-ca c -o outage --at-once {PARENT}")).ok().hides("holds its key");
+    assert_no_parent_key(&sandbox, "outage");
+    assert_no_parent_key(&sandbox, "r/2-switch");
     sandbox.pki("renew r/2-switch --all").ok();
     sandbox.expect("--root c/ca.crt r/2-switch/client.crt", 0, &[]);
     assert_strictly_valid(&sandbox, "r/3-finish", "r/3-finish");
     assert_no_parent_key(&sandbox, "r/3-finish");
+}
+
+#[test]
+fn one_more_certificate_keeps_within_the_whole_chain() {
+    let sandbox = Sandbox::new();
+    let root = format!("{CA}nameConstraints=critical,permitted;DNS:corp.test");
+    Make { flags: "-days 100", ..make("root", "root", &root) }.sign(&sandbox);
+    make("issuing", "root", CA).sign(&sandbox);
+    sandbox.join("chain.pem", &["issuing.crt", "root.crt"]);
+    let signer = "--ca-cert chain.pem --ca-key issuing.key --key-type p256 -o out";
+    sandbox.pki(&format!("issue server a.other.test {signer}")).exits(1).says("name-constraints");
+    for kind in ["server", "ca"] {
+        sandbox.pki(&format!("issue {kind} a.corp.test {signer} {}", in_days(101))).exits(1).says("within its dates");
+    }
+    sandbox.pki(&format!("issue server a.corp.test {signer}")).ok().says("ends early");
+    openssl(&sandbox, "x509 -in out/a.corp.test.crt -out leaf.crt");
+    assert_eq!(sandbox.certificate("leaf.crt")["notAfter"], sandbox.certificate("root.crt")["notAfter"]);
+    openssl(&sandbox, "verify -x509_strict -CAfile root.crt -untrusted issuing.crt leaf.crt");
+}
+
+#[test]
+fn a_lost_ca_is_not_taken_for_a_root() {
+    let sandbox = company();
+    sandbox.pki(&format!("{INIT} -o c {PARENT}")).ok();
+    sandbox.edit("c/apimodel.json", "lost.json", |properties| {
+        let profile = properties["certificateProfile"].as_object_mut().unwrap();
+        profile.retain(|field, _| !field.starts_with("ca"));
+    });
+    sandbox.pki("rotate-ca lost.json --at-once -o r").exits(2).says("--parent-cert").says("--self-signed");
+    sandbox.pki(&format!("rotate-ca lost.json --at-once -o r {PARENT}")).ok();
+    assert_strictly_valid(&sandbox, "r/at-once", "r/at-once");
 }

@@ -69,3 +69,63 @@ fn an_extended_ca_gains_what_strict_clients_demand() {
     sandbox.pki("renew c --only ca").ok();
     openssl(&sandbox, verify);
 }
+
+/// A parent under the root that lasts 10 days, as `short.crt`, and renewed for 900, as `long.crt`.
+fn parent_near_its_end() -> Sandbox {
+    let sandbox = company();
+    let signer = "--ca-cert root.crt --ca-key root.key -o parent";
+    sandbox.pki(&format!("issue ca p {signer} --key-type p256 --validity 10d")).ok();
+    sandbox.sh("cp parent/p.crt short.crt").ok();
+    sandbox.pki(&format!("issue ca p {signer} --renew --validity 900d")).ok();
+    sandbox.sh("cp parent/p.crt long.crt").ok();
+    sandbox
+}
+
+#[test]
+fn a_renewal_never_shortens_an_intermediate_whoever_signs() {
+    let sandbox = parent_near_its_end();
+    sandbox.pki(&format!("{INIT} -o c {PARENT} --ca-validity 200d")).ok();
+    sandbox.pki("renew c --only ca --parent-cert short.crt --parent-key parent/p.key").exits(2).says("shorten");
+    sandbox.pki("issue ca ca --request --from c -o request").ok().says("sign request/ca.csr");
+    sandbox.write("extensions", CA);
+    let signer = "-CA root.crt -CAkey root.key -extfile extensions";
+    openssl(&sandbox, &format!("x509 -req -in request/ca.csr {signer} -out new.crt -days 100"));
+    sandbox.pki("renew c --ca-cert new.crt").exits(2).says("shorten");
+}
+
+#[test]
+fn the_parents_old_end_does_not_outlast_its_renewal() {
+    let sandbox = parent_near_its_end();
+    let parent = |file: &str| format!("--parent-cert {file} --parent-key parent/p.key");
+    sandbox.pki(&format!("{INIT} -o c {}", parent("short.crt"))).ok();
+    sandbox.pki(&format!("renew c --only ca --all {}", parent("short.crt"))).exits(2).says("renew the parent first");
+    for (command, result) in [("renew c --only ca --all -o d", "d"), ("rotate-ca c -o r", "r/3-finish")] {
+        let command = format!("{command} {}", parent("long.crt"));
+        sandbox.pki(&command).exits(2).says("--ca-validity");
+        sandbox.pki(&format!("{command} --ca-validity 2y")).exits(2).says("with --validity");
+        sandbox.pki(&format!("{command} --ca-validity 2y --validity 2y")).ok();
+        sandbox.expect(&format!("{result} {}", in_days(600)), 0, &[]);
+    }
+}
+
+#[test]
+fn a_single_certificate_that_ended_with_its_ca_regains_the_default_length() {
+    let sandbox = parent_near_its_end();
+    for (what, days) in [("server a.test -o a", 300), ("user u -o u.kubeconfig", 20)] {
+        let issue = format!("issue {what} --ca-key parent/p.key");
+        let server = if what.starts_with("user") { "--server https://a.test" } else { "" };
+        sandbox.pki(&format!("{issue} {server} --ca-cert short.crt --key-type p256")).ok().says("ends early");
+        sandbox.pki(&format!("{issue} --ca-cert long.crt --renew")).ok();
+        let output = what.rsplit(' ').next().unwrap();
+        sandbox.pki(&format!("verify {output} --root root.crt {}", in_days(days))).ok();
+    }
+}
+
+#[test]
+fn a_ca_is_not_its_own_signer_and_a_request_names_its_key_in_full() {
+    let sandbox = Sandbox::new();
+    sandbox.pki("issue ca r --key-type p256 -o r").ok();
+    sandbox.pki("issue ca r --renew -o r --ca-cert r/r.crt --ca-key r/r.key").exits(2).says("no signer");
+    sandbox.pki("issue ca r --renew -o r").ok();
+    sandbox.pki("issue ca x --request --key-type p256 -o request").ok().says("--ca-key request/x.key");
+}

@@ -21,7 +21,7 @@ pub(super) fn judge(path: &[&Certificate], anchored: bool, options: VerifyOption
         faults.extend(found.into_iter().map(|fault| (depth, fault)));
     }
     // A root's own policies do not count.
-    if anchored && !policy::holds(&path[..path.len() - 1]) {
+    if anchored && !policy::holds(&path[..path.len().saturating_sub(1)]) {
         faults.push((0, Fault::Policy));
     }
     Verdict { path: path.iter().copied().cloned().collect(), anchored, faults }
