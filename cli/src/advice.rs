@@ -63,6 +63,8 @@ pub(crate) fn remedy(step: &Remedy, target: Option<&str>) -> String {
             caCertificate and caPrivateKey empty, and pass --parent-cert FILE --parent-key https://VAULT/keys/NAME"
             .to_owned(),
         Remedy::AcceptSharedCa => "pass --shared-ca if that is acceptable".to_owned(),
+        Remedy::KeepToKubeadmJobs => "`pki verify`, `pki inspect` and `pki renew` take such a tree".to_owned(),
+        Remedy::WithCaKey(step) => remedy(step, Some(&format!("{cluster} --ca-key CA_KEY"))),
         Remedy::RenewFrontProxy => "run `pki rollout CLUSTER --ssh DEST --front-proxy`".to_owned(),
         Remedy::Rollout => format!("run `pki rollout {cluster} --ssh DEST`"),
         Remedy::AddName(name) => {

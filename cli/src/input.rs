@@ -112,7 +112,7 @@ pub(crate) fn certificates(paths: &[PathBuf], passwords: &Passwords) -> Result<V
             continue;
         }
         let before = all.len();
-        for file in tree::files_under(path)? {
+        for file in tree::all_files_under(path)? {
             match in_file(&file) {
                 Err(error) if tree::is_named_like_certificate(&file) => return Err(error),
                 Err(_) => store::release(&file),

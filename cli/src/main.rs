@@ -6,6 +6,7 @@ mod azure;
 mod commands;
 mod copies;
 mod input;
+mod kubeadm;
 mod mask;
 mod new_ca;
 mod report;

@@ -9,11 +9,13 @@ use aks_pki::azure::net::Endpoint;
 use aks_pki::check::{self, Finding, Problem};
 use aks_pki::definition::Definition;
 use aks_pki::formats::CertificateSet;
+use aks_pki::kubeadm::{Extent, Tree};
 use aks_pki::target::{self, FolderKind, Sets, Target};
 use aks_pki::{Error, Result};
 use rayon::prelude::*;
 
 use crate::input::Passwords;
+use crate::kubeadm;
 use crate::store::tree::{entries, has_extension, is_named_like_certificate};
 use crate::store::{self, Snapshot, View, files};
 
@@ -26,6 +28,8 @@ enum Kind {
     Endpoint(Endpoint),
     ClusterFolder,
     NodeFolder,
+    /// With the configurations that are targets of their own.
+    Kubeadm(Extent, Vec<PathBuf>),
     /// Named by the user, so it must hold something to check.
     Named,
     InTree,
@@ -41,7 +45,9 @@ pub(crate) enum Loaded {
     /// With the rest of its folder, if it is one. That is empty unless [`Wanted::cluster_files`] is set.
     Cluster(Box<Cluster>, Option<Result<Snapshot>>),
     Node(Definition),
-    Certificates(Sets),
+    Kubeadm(Box<Tree>),
+    /// With the clusters that Cluster API keeps in the same file.
+    Certificates(Sets, Vec<Tree>),
     Skipped,
     Failed(Box<Finding>),
 }
@@ -65,7 +71,7 @@ pub(crate) fn each<T: Send>(
     wanted: Wanted,
     work: impl Fn(String, Loaded) -> T + Sync,
 ) -> Vec<T> {
-    let items: Vec<Item> = targets.iter().flat_map(|target| expand(target)).collect();
+    let items = with_configurations(targets.iter().flat_map(|target| expand(target)).collect());
     let run = |item: &Item| work(item.name(), item.load(passwords, wanted));
     let run_all = |is_node: bool| -> Vec<(usize, T)> {
         let chosen: Vec<_> =
@@ -78,6 +84,20 @@ pub(crate) fn each<T: Send>(
     results.extend(run_all(false));
     results.sort_by_key(|(position, _)| *position);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// A kubeadm configuration that the user names applies to every tree, and is no target of its own.
+fn with_configurations(mut items: Vec<Item>) -> Vec<Item> {
+    if items.iter().any(|item| matches!(item.kind, Kind::Kubeadm(..))) {
+        let is_one = |item: &mut Item| matches!(item.kind, Kind::Named) && files::is_kubeadm_configuration(&item.path);
+        let named: Vec<PathBuf> = items.extract_if(.., is_one).map(|item| item.path).collect();
+        for item in &mut items {
+            if let Kind::Kubeadm(_, configurations) = &mut item.kind {
+                configurations.clone_from(&named);
+            }
+        }
+    }
+    items
 }
 
 fn expand(target: &Path) -> Vec<Item> {
@@ -100,8 +120,15 @@ fn expand(target: &Path) -> Vec<Item> {
             Err((path, error)) => items.push(Item { path, kind: Kind::Failed(error) }),
         }
     }
+    let trees = kubeadm::trees(target, &folders);
+    items
+        .extend(trees.iter().map(|(top, extent)| Item { path: top.clone(), kind: Kind::Kubeadm(*extent, Vec::new()) }));
     let mut cluster: Option<&Path> = None;
     for (directory, names) in &folders {
+        if let Some((top, extent)) = directory.ancestors().take(3).find_map(|above| trees.get_key_value(above)) {
+            items.extend(beside_tree(top, *extent, names.iter().map(|name| directory.join(name))));
+            continue;
+        }
         let has = |name: &str| names.contains(std::ffi::OsStr::new(name));
         let kind = FolderKind::of(has, &|name| files::read(&directory.join(name)));
         cluster = cluster.filter(|cluster| directory.starts_with(cluster));
@@ -131,11 +158,23 @@ fn expand(target: &Path) -> Vec<Item> {
     items
 }
 
+/// Those of `paths` that lie in a kubeadm tree without being part of it.
+fn beside_tree(top: &Path, extent: Extent, paths: impl Iterator<Item = PathBuf>) -> Vec<Item> {
+    let own: Vec<PathBuf> = extent.own_files().iter().map(|name| top.join(name)).collect();
+    let is_configuration = |path: &Path| path.parent() == Some(top) && files::is_kubeadm_configuration(path);
+    let item = |path: PathBuf| {
+        let is_in_pki = extent == Extent::Pki || path.starts_with(top.join("pki"));
+        Item { path, kind: if is_in_pki { Kind::OnNode } else { Kind::InTree } }
+    };
+    paths.filter(|path| !own.contains(path) && !is_configuration(path)).map(item).collect()
+}
+
 /// The certificates of a file, and apart from them the findings about what could not be read.
-pub(crate) fn split(sets: Sets) -> (Vec<CertificateSet>, Vec<Finding>) {
+pub(crate) fn split(sets: Sets, clusters: &[Tree]) -> (Vec<CertificateSet>, Vec<Finding>) {
     let mut unread = Vec::new();
-    let sets = sets.into_iter().filter_map(|set| set.map_err(|part| unread.push(part)).ok()).collect();
-    (sets, check::unread_parts(unread))
+    let sets: Vec<_> = sets.into_iter().filter_map(|set| set.map_err(|part| unread.push(part)).ok()).collect();
+    let findings = check::unread_parts(unread, sets.is_empty() && clusters.is_empty());
+    (sets, findings)
 }
 
 fn file_name(path: &Path) -> String {
@@ -155,10 +194,13 @@ impl Item {
                 let read = |name: &str| self.path.join(name).exists().then(|| view.read(name));
                 Ok(Loaded::Node(target::node_copy(read)))
             }),
+            Kind::Kubeadm(extent, configurations) => {
+                Ok(Loaded::Kubeadm(Box::new(kubeadm::load(&self.path, *extent, configurations))))
+            }
             Kind::ClusterFolder => return self.load_cluster(wanted),
             Kind::BesideCluster if !wanted.other_certificates => {
                 match has_extension(&self.path, &["json"]).then(|| self.load_file(passwords, wanted)) {
-                    None | Some(Ok(Loaded::Certificates(_))) => Ok(Loaded::Skipped),
+                    None | Some(Ok(Loaded::Certificates(..))) => Ok(Loaded::Skipped),
                     Some(loaded) => loaded,
                 }
             }
@@ -202,8 +244,9 @@ impl Item {
                         sets.extend(unreadable.map(Err));
                     }
                 }
-                Ok(Loaded::Certificates(sets))
+                Ok(Loaded::Certificates(sets, Vec::new()))
             }
+            Ok(Target::ClusterApi(clusters, sets)) => Ok(Loaded::Certificates(sets, clusters)),
             Ok(Target::Other) if must_count || has_extension(path, &["pem", "der"]) && !is_relevant() => {
                 let found = if bytes.expose().is_empty() { "an empty file" } else { "something else" };
                 Ok(Loaded::Failed(Box::new(

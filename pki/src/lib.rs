@@ -3,8 +3,9 @@
 //! This is the library behind the `pki` command. It takes bytes and the time, and gives findings and named text. It
 //! never prints, exits or touches a file. There are few nouns:
 //!
-//! - An [entry](definition::Entry) is one certificate with its key: a CA, or a leaf that names its issuer.
-//! - A *layout*, such as aks-engine's [`apimodel`], has a [table](definition::Table) with one row for each entry, and
+//! - An [entry](definition::Entry) is one certificate with its key: a CA, or a leaf that names its issuer. A bare
+//!   key pair is an entry too.
+//! - A *layout*, aks-engine's [`apimodel`] or [`kubeadm`]'s, has a [table](definition::Table) with one row for each entry, and
 //!   reads and writes its own files.
 //! - A [profile](definition::Profile) is the certificates and keys that a cluster has. Its
 //!   [definition](definition::Definition) adds what it needs: the table, and the names to cover.
@@ -48,6 +49,7 @@ pub mod check;
 pub mod plan;
 
 pub mod apimodel;
+pub mod kubeadm;
 
 pub mod nodes;
 

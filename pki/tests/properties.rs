@@ -160,7 +160,7 @@ proptest! {
             Ok(Target::Certificates(sets)) => sets.iter().all(|set| set.as_ref().is_ok_and(|set| checker.certificates(set).findings.is_empty())),
             // The command exits with 2 on these, which is no pass either.
             Ok(Target::Other) | Err(_) => false,
-            Ok(Target::ApiModel(_)) => panic!("a certificate was taken for an apimodel"),
+            Ok(Target::ApiModel(_) | Target::ClusterApi(..)) => panic!("a certificate was taken for a cluster"),
         };
         prop_assert!(passes(&STANDARD.decode(body(&file("client.crt"))).unwrap()), "the undamaged certificate fails");
         prop_assert!(!passes(&der), "byte {} changed unnoticed", at.index(der.len()));

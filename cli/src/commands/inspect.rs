@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use aks_pki::apimodel::OtherSecrets;
-use aks_pki::check::{self, Problem, Report, Summary};
+use aks_pki::check::{self, Problem, Report};
 use aks_pki::definition::Scope;
 use aks_pki::formats::CertificateSet;
+use aks_pki::kubeadm::Tree;
 use clap::Args;
 
 use super::{Exit, Run};
@@ -76,11 +77,17 @@ impl Inspect {
                 seen.chains.push(CertificateSet::presented(copy.profile().certificates()));
                 seen.checked.report = check::inventory_of_files(copy.profile());
             }
-            Loaded::Certificates(sets) => (seen.chains, seen.checked.report.findings) = walk::split(sets),
+            Loaded::Kubeadm(tree) => (seen.checked.kind, seen.checked.report) = (TargetKind::Kubeadm, tree.inventory()),
+            Loaded::Certificates(sets, clusters) => {
+                let (sets, unread) = walk::split(sets, &clusters);
+                seen.checked.report = clusters.iter().map(Tree::inventory).collect();
+                seen.checked.report.findings.extend(unread);
+                sets.into_iter().for_each(|set| seen.add(set));
+            }
             Loaded::Endpoint(endpoint) => {
                 let roots = || [self.azure.cloud_roots().unwrap_or_default(), &input::system_roots()].concat();
                 match self.azure.network().and_then(|network| network.presented_chain(&endpoint, &roots)) {
-                    Ok(chain) => seen.chains.push(CertificateSet::presented(chain)),
+                    Ok(chain) => seen.add(CertificateSet::presented(chain)),
                     Err(error) => seen.checked.report = Problem::Unreachable { error }.into(),
                 }
             }
@@ -88,12 +95,6 @@ impl Inspect {
                 self.azure.resolve(&mut cluster, &Scope::Certificates, OtherSecrets::None, global);
                 seen.checked.kind = if directory.is_some() { TargetKind::ClusterFolder } else { TargetKind::Apimodel };
                 seen.checked.report = check::inventory(cluster.definition().profile());
-            }
-        }
-        if seen.checked.report.certificates.is_empty() {
-            for set in &seen.chains {
-                let summaries = set.distinct().into_iter().map(|found| Summary::new(set.field.clone(), found));
-                seen.checked.report.certificates.extend(summaries);
             }
         }
         seen

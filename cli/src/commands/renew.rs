@@ -1,5 +1,7 @@
 //! `pki renew`.
 
+mod tree;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -7,9 +9,9 @@ use aks_pki::apimodel::folder::{self, Folder};
 use aks_pki::apimodel::{ApiModel, Overrides};
 use aks_pki::apimodel::{Cluster, OtherSecrets};
 use aks_pki::check::Severity;
-use aks_pki::definition::Scope;
+use aks_pki::definition::{Definition, Scope};
 use aks_pki::plan::{Plan, Renewal, Step};
-use aks_pki::x509::Name;
+use aks_pki::x509::{Certificate, Issuer, Name};
 use aks_pki::{Error, Period, Result};
 use clap::Args;
 
@@ -28,6 +30,7 @@ Examples:
   pki renew _pki/mycluster --dry-run
   pki renew _pki/mycluster --san api.example.com
   pki renew _output/mycluster --only ca --all
+  pki renew /etc/kubernetes --all
   pki renew _pki/mycluster --ca-cert renewed-intermediate.crt")]
 pub(crate) struct Renew {
     #[command(flatten)]
@@ -50,6 +53,9 @@ pub(crate) struct Renew {
     /// A new certificate for the key of the cluster's CA; leaves that ended with the old one are extended
     #[arg(long, value_name = "FILE", conflicts_with = "parent_cert")]
     ca_cert: Option<PathBuf>,
+    /// The key of a kubeadm tree's external CA, once for each; it signs and is written nowhere
+    #[arg(long, value_name = "FILE")]
+    ca_key: Vec<PathBuf>,
     #[command(flatten)]
     parent: ParentArgs,
     #[command(flatten)]
@@ -73,6 +79,13 @@ impl Run for Renew {
         self.azure.prepare()?;
         let (target, directory) = (self.cluster.path()?, self.directory()?);
         let parent = self.parent.issuer(&self.passwords, &self.mode, &self.azure, global)?;
+        if let Some(extent) = files::kubeadm_extent(target) {
+            return self.run_on_tree(target, extent, parent, global);
+        } else if !self.ca_key.is_empty() {
+            let error =
+                Error::new("--ca-key is for the external CA of a kubeadm tree, and an apimodel has its CA's key");
+            return Err(error.hint("leave it out").into());
+        }
         let ca_certificates = input::certificates(self.ca_cert.as_slice(), &self.passwords)?;
         let Opened { before, beside, destination, file } = self.open(target, directory.as_deref())?;
         let mut model = before.clone();
@@ -89,15 +102,7 @@ impl Run for Renew {
             existing.refuse_other_keys(&cluster, &"write to another folder".into())?;
         }
         let stray = existing.stray_files(&cluster);
-        let renewal = Renewal {
-            all: self.all,
-            only: cluster.definition().select(&self.only)?,
-            expires_within: self.expires_within,
-            new_key: self.new_key,
-            remove_names: self.remove_san.clone(),
-            parent,
-            ca_certificates,
-        };
+        let renewal = self.renewal(cluster.definition(), parent, ca_certificates)?;
         let plan = Plan::renew(cluster.definition().clone(), &renewal, self.keys.settings(global.issue_time()))?;
         if self.output.as_ref().is_none_or(|output| input::is_cluster_in(target, output)) {
             before.refuse_inline_keys(&plan)?;
@@ -151,6 +156,23 @@ struct Opened {
 }
 
 impl Renew {
+    fn renewal(
+        &self,
+        definition: &Definition,
+        parent: Option<Issuer>,
+        ca_certificates: Vec<Certificate>,
+    ) -> Result<Renewal> {
+        Ok(Renewal {
+            all: self.all,
+            only: definition.select(&self.only)?,
+            expires_within: self.expires_within,
+            new_key: self.new_key,
+            remove_names: self.remove_san.clone(),
+            parent,
+            ca_certificates,
+        })
+    }
+
     /// What changes in place is read under its lock, so that no other run's change is lost.
     fn open(&self, target: &Path, directory: Option<&Path>) -> Result<Opened> {
         let (mut destination, mut file) = (None, None);

@@ -10,12 +10,14 @@ use aks_pki::definition::Scope;
 use aks_pki::x509::{Bundle, Name, Purpose, RevocationList};
 use aks_pki::{Error, Period, Result};
 use clap::{Args, ValueEnum};
+use rayon::prelude::*;
 
 use super::{Exit, Run};
 use crate::args::Global;
 use crate::azure::AzureArgs;
 use crate::copies::Copies;
 use crate::input::{self, Passwords};
+use crate::kubeadm::Masters;
 use crate::report::{Checked, TargetKind, Verification};
 use crate::running;
 use crate::ssh::SshArgs;
@@ -30,7 +32,7 @@ Examples:
   pki verify --root hub-root.pem https://management.local.azurestack.external
   pki verify cluster.json --endpoints --cloud-root hub-root.pem")]
 pub(crate) struct Verify {
-    /// An apimodel, cluster folder, certificate file, kubeconfig, Secret, https:// URL, a tree of these, or -
+    /// An apimodel, cluster folder, kubeadm's /etc/kubernetes, certificate file, kubeconfig, Secret, https:// URL, a tree of these, or -
     #[arg(value_name = "TARGET", required_unless_present = "api_model")]
     targets: Vec<PathBuf>,
     /// The same as TARGET
@@ -95,9 +97,10 @@ impl Run for Verify {
         let saw_cluster = AtomicBool::new(false);
         let copies = Copies::default();
         let wanted = Wanted { cluster_files: true, keys: true, other_certificates: !self.root.is_empty() };
+        let masters = Masters::default();
         let results = walk::each(&targets, &self.passwords, wanted, |name, loaded| {
             saw_cluster.fetch_or(matches!(loaded, Loaded::Cluster(..)), Ordering::Relaxed);
-            self.check(name, loaded, &checker, &copies, global)
+            self.check(name, loaded, &checker, &copies, &masters, global)
         });
         let mut all = Verification { at: global.at(), checked: Vec::new(), skipped: Vec::new(), strict: self.strict };
         for result in results {
@@ -107,6 +110,7 @@ impl Run for Verify {
             }
         }
         copies.report_in(&mut all.checked);
+        masters.compare(&mut all.checked);
         all.checked.extend(running::nodes(&targets, Some(&checker), &self.ssh, &self.azure, global)?);
         for target in targets.into_iter().filter(|target| target.is_dir()) {
             let name = files::name(target);
@@ -164,6 +168,7 @@ impl Verify {
         loaded: Loaded,
         checker: &Checker,
         copies: &Copies,
+        masters: &Masters,
         global: &Global,
     ) -> Result<Vec<Checked>, String> {
         let offline = |error| Report::from(Problem::Unreachable { error });
@@ -179,9 +184,21 @@ impl Verify {
                 copies.add(&name, &copy);
                 checker.node(&copy)
             }
-            Loaded::Certificates(sets) => {
-                let (sets, unread) = walk::split(sets);
-                let mut report: Report = sets.into_iter().map(|set| checker.certificates(&set)).collect();
+            Loaded::Kubeadm(tree) => {
+                kind = TargetKind::Kubeadm;
+                masters.add(&name, &tree);
+                tree.check(checker)
+            }
+            Loaded::Certificates(sets, clusters) => {
+                let (sets, unread) = walk::split(sets, &clusters);
+                let check = |set| checker.certificates(&set);
+                // A few chains are not worth starting threads for.
+                let reports: Vec<Report> = if sets.len() > 8 {
+                    sets.into_par_iter().map(check).collect()
+                } else {
+                    sets.into_iter().map(check).collect()
+                };
+                let mut report: Report = clusters.iter().map(|cluster| cluster.check(checker)).chain(reports).collect();
                 report.findings.extend(unread);
                 report
             }

@@ -21,6 +21,14 @@ pub(crate) struct Seen {
     pub(crate) chains: Vec<CertificateSet>,
 }
 
+impl Seen {
+    pub(crate) fn add(&mut self, set: CertificateSet) {
+        let summaries = set.distinct().into_iter().map(|certificate| Summary::new(set.field.clone(), certificate));
+        self.checked.report.certificates.extend(summaries);
+        self.chains.push(set);
+    }
+}
+
 pub(crate) struct Inventory(pub(crate) Vec<Seen>);
 
 impl Inventory {

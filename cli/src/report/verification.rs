@@ -24,6 +24,7 @@ pub(crate) struct Checked {
 pub(crate) enum TargetKind {
     ClusterFolder,
     Apimodel,
+    Kubeadm,
     /// A running node, with the stage of a rotation that it has reached.
     Node {
         is_master: bool,
@@ -62,7 +63,7 @@ impl Checked {
             file: self.file(finding.file.as_deref()),
             finding,
             node: self.node(),
-            target: matches!(self.kind, TargetKind::ClusterFolder | TargetKind::Apimodel)
+            target: matches!(self.kind, TargetKind::ClusterFolder | TargetKind::Apimodel | TargetKind::Kubeadm)
                 .then(|| terminal::shell_word(Path::new(&self.name))),
         })
     }

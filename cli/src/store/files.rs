@@ -5,7 +5,9 @@
 use std::io::{self, Read, Seek};
 use std::path::Path;
 
-use aks_pki::{Error, Result, Secret, SecretBytes, limits, target};
+use aks_pki::apimodel::folder::APIMODEL;
+use aks_pki::kubeadm::{self, Extent};
+use aks_pki::{Cause, Error, Remedy, Result, Secret, SecretBytes, limits, target};
 
 use super::{inputs, system};
 
@@ -39,7 +41,7 @@ pub(crate) fn is_in_place(input: &Path, output: &Path) -> bool {
 /// Refuses an output that is `source` under any name, before the work of reading it.
 pub(crate) fn refuse_same(source: &Path, output: &Path) -> Result<()> {
     inputs::protect(source);
-    if source.ends_with(aks_pki::apimodel::folder::APIMODEL) {
+    if source.ends_with(APIMODEL) {
         inputs::protect_cluster(parent(source));
     }
     inputs::refuse(&[output])
@@ -47,6 +49,9 @@ pub(crate) fn refuse_same(source: &Path, output: &Path) -> Result<()> {
 
 /// Reads a file and parses it, naming it in any error.
 pub(crate) fn parse<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+    if path.ends_with(APIMODEL) {
+        refuse_kubeadm(parent(path)).map_err(|error| error.within(name(parent(path))))?;
+    }
     read(path).and_then(|bytes| parse(bytes.expose())).map_err(|error| error.within(name(path)))
 }
 
@@ -112,6 +117,24 @@ pub(crate) fn may_hold_certificates(path: &Path) -> Result<bool> {
         }
     };
     search().map_err(|error| cannot_read(&error))
+}
+
+/// How much of a kubeadm tree a folder is. One with an apimodel is none.
+pub(crate) fn kubeadm_extent(folder: &Path) -> Option<Extent> {
+    Extent::of(|name| folder.join(name).is_file()).filter(|_| !folder.join(APIMODEL).exists())
+}
+
+/// For the jobs that only aks-engine's layout has. The error does not name the folder.
+pub(crate) fn refuse_kubeadm(folder: &Path) -> Result<()> {
+    kubeadm_extent(folder).map_or(Ok(()), |_| Err(Error::from(Cause::KubeadmTree).hint(Remedy::KeepToKubeadmJobs)))
+}
+
+pub(crate) fn is_kubeadm_configuration(path: &Path) -> bool {
+    const LARGEST: u64 = 1 << 20;
+    let is_named_so = super::tree::has_extension(path, &["yaml", "yml", "json", "conf", "cfg", "config"]);
+    is_named_so
+        && path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= LARGEST)
+        && read_unprotected(path).is_ok_and(|bytes| kubeadm::is_configuration(bytes.expose()))
 }
 
 fn cannot_read(error: &io::Error) -> Error {

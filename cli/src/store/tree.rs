@@ -75,8 +75,14 @@ fn unreadable(path: PathBuf, error: &io::Error) -> (PathBuf, Error) {
     (path, Error::new(format!("cannot read it: {error}")))
 }
 
-/// The files below `directory`, in order.
+/// The files below `directory` that an aks-engine profile is to be recovered from, in order.
 pub(crate) fn files_under(directory: &Path) -> Result<BTreeSet<PathBuf>> {
+    files::refuse_kubeadm(directory).map_err(|error| error.within(files::name(directory)))?;
+    all_files_under(directory)
+}
+
+/// The files below any `directory`, in order.
+pub(crate) fn all_files_under(directory: &Path) -> Result<BTreeSet<PathBuf>> {
     entries(directory)
         .into_iter()
         .map(|entry| entry.map_err(|(path, error)| error.within(files::name(&path))))

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use aks_pki::apimodel::folder::{self, Folder};
+use aks_pki::kubeadm::{self, Extent};
 use aks_pki::{Error, Result, SecretBytes};
 
 use super::{READY, files, interrupted, lock, system};
@@ -46,11 +47,20 @@ impl View {
     /// The files that belong to a cluster's folder.
     pub(crate) fn cluster_files(&self) -> Result<Folder> {
         self.refuse_interrupted()?;
+        files::refuse_kubeadm(&self.path).map_err(|error| error.within(files::name(&self.path)))?;
         let read = |name: String| match self.read(&name) {
             Ok(bytes) => Ok((name, bytes)),
             Err(error) => Err(error.within(files::name(&self.path.join(name)))),
         };
         self.own_files()?.into_iter().map(read).collect()
+    }
+
+    /// The files of a kubeadm tree, and the configurations at its top.
+    pub(crate) fn kubeadm_files(&self, extent: Extent) -> kubeadm::Files {
+        let own = extent.own_files().into_iter().filter(|name| self.path.join(name).exists());
+        let others = self.names_in("").unwrap_or_default().into_iter();
+        let names = own.chain(others.filter(|name| files::is_kubeadm_configuration(&self.path.join(name))));
+        names.map(|name| (name.clone(), self.read(name))).collect()
     }
 
     pub(crate) fn snapshot(&self) -> Result<Snapshot> {

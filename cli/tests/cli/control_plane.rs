@@ -1,5 +1,8 @@
 //! Real etcd, kube-apiserver and kubectl as the judges.
 
+#[cfg(target_os = "linux")]
+mod kubeadm;
+
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 

@@ -137,6 +137,8 @@ fn what_holds_a_certificate_and_is_not_checked_is_counted_and_named() {
     let files = [("tls.crt", "c/client.crt"), ("settings", "settings"), ("schema", "schema"), ("seed", "random")];
     let hook = json!({"kind": "APIService", "metadata": {"name": "metrics"}, "spec": {"caBundle": base64(&ca)}});
     let helm = secret(&sandbox, "helm", &[("release", "release")]);
+    sandbox.write("hook.json", hook.to_string());
+    sandbox.expect("hook.json", 2, &["passed-over"]);
     sandbox.write("all.json", list(&[secret(&sandbox, "app", &files), hook, helm]));
     let run = sandbox.expect("all.json --root c/ca.crt", 0, &["passed-over"]).says("3 place(s)");
     run.says("prod/app/settings").says("APIService metrics").says("prod/helm/release");
@@ -168,4 +170,30 @@ fn a_large_cluster_is_one_table_in_bounded_memory() {
     let kilobytes = 4 * file.metadata().unwrap().len() / 1024;
     let run = sandbox.sh(&format!("ulimit -d {kilobytes} || true; cat all.yaml | pki inspect -")).ok();
     assert_eq!(run.says("n16900/s16900/tls.crt").stdout.lines().count(), 171);
+}
+
+mod openssl {
+    use super::{Sandbox, secret};
+
+    #[test]
+    #[ignore = "needs OpenSSL"]
+    fn keystores_beside_a_pair_are_read_or_named() {
+        let sandbox = Sandbox::with_cluster();
+        sandbox.write("password", "made-up");
+        for (pair, exit, codes) in [("apiserver", 0, &[][..]), ("client", 1, &["wrong-name"])] {
+            let export =
+                format!("pkcs12 -export -in c/{pair}.crt -inkey c/{pair}.key -passout file:password -out store");
+            sandbox.run("openssl", &export).ok();
+            let files = [("keystore.p12", "store"), ("tls.crt", "c/apiserver.crt"), ("tls.key", "c/apiserver.key")];
+            sandbox.write("s.json", secret(&sandbox, "web", &files).to_string());
+            sandbox.expect(
+                "s.json --root c/ca.crt --name kubernetes --purpose any --password-file password",
+                exit,
+                codes,
+            );
+            sandbox.expect("s.json --root c/ca.crt", 0, &["passed-over"]).says("prod/web/keystore.p12");
+            sandbox.write("alone.json", secret(&sandbox, "web", &files[..1]).to_string());
+            sandbox.expect("alone.json --root c/ca.crt", 2, &["unreadable"]).says("--password-file");
+        }
+    }
 }

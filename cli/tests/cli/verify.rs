@@ -285,7 +285,7 @@ fn the_reports_keep_their_shape() {
     let keys = |value: &Value| value.as_object().unwrap().keys().cloned().collect::<Vec<_>>().join(" ");
     assert_eq!(keys(&report), "version result at findings certificates skipped");
     assert_eq!(keys(&report["findings"][0]), "code severity file field message expected found next");
-    assert_eq!(keys(&report["certificates"][0]), "file field subject key notAfter sha256");
+    assert_eq!(keys(&report["certificates"][0]), "file field node subject key notAfter sha256");
     let metrics = sandbox
         .pki("verify c --at 2022-01-01 --format prometheus")
         .exits(1)

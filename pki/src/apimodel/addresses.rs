@@ -114,7 +114,7 @@ impl Addresses {
         let extra = self.extra_names.iter().map(|name| required(name.clone(), "from masterProfile.subjectAltNames"));
         let in_cluster = IN_CLUSTER_NAMES.map(|name| required(Name::Dns(name.to_owned()), IN_CLUSTER));
         let api_server = public.chain(extra).chain(in_cluster).chain(all_addresses.clone()).collect();
-        Names { api_server, all_addresses, every_master, masters }
+        Names { api_server, all_addresses, every_master, masters, ..Names::default() }
     }
 
     /// The least that can be asked of a cluster whose apimodel is not known.

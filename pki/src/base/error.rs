@@ -52,6 +52,10 @@ pub enum Cause {
     NotACa { subject: String, reason: &'static str },
     #[error("the certificates are signed by a CA below the cluster's, as in stage 1 of a rotation")]
     FirstStageOfRotation,
+    #[error("{entry} cannot be renewed without the key of {ca}, which is an external CA")]
+    ExternalCa { ca: Box<str>, entry: Box<str> },
+    #[error("this is a kubeadm tree, and that job is for aks-engine clusters only")]
+    KubeadmTree,
     #[error("a CA with a new key would invalidate every certificate at once")]
     CaKeyCannotChange,
     #[error("the CA is issued by \"{issuer}\", which alone can extend it")]

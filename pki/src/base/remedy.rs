@@ -27,6 +27,8 @@ pub enum Remedy {
     /// Write a request for the key of the cluster's CA.
     RequestCa,
     RenewFrontProxy,
+    /// This step, given the key of a CA that is kept elsewhere.
+    WithCaKey(Box<Remedy>),
     /// Bring the nodes to the profile.
     Rollout,
     /// Add this name to the API server's certificate.
@@ -59,12 +61,14 @@ pub enum Remedy {
     Force,
     AcceptEtcdAccess,
     PickOneEntry,
+    /// Check, list or renew it, which is all that can be done with kubeadm's layout.
+    KeepToKubeadmJobs,
 }
 
 /// What a renewal needs so that its certificates last long enough.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Dates {
-    /// The CA to extend, with everything under it.
+    /// The CA to extend, with everything under it. Several have commas between them.
     pub ca: Option<String>,
     /// What is to count as expiring.
     pub within_days: Option<i64>,

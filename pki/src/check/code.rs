@@ -50,6 +50,8 @@ codes! {
     WrongIssuer "wrong-issuer" Error, "a signature by the cluster's CA", Remedy::manual("restore the right CA").or(Remedy::Renew);
     NameMissing "name-missing" Error, "every name and address that the cluster uses", Remedy::Renew;
     AdminGroupMissing "admin-group-missing" Error, "O=system:masters in the subject", Remedy::Renew;
+    WrongSubject "wrong-subject" Error, "the user that its role is bound to", Remedy::Renew;
+    SharedCa "shared-ca" Error, "a CA of its own", "remove this CA and what it signed, and make them again with `kubeadm init phase certs`";
     CaBundle "ca-bundle" Error, "exactly one certificate", "keep only the CA that signs";
     CaKeyReused "ca-key-reused" Error, "a key of its own", "replace the key";
     WeakKey "weak-key" Error, "RSA of at least 2048 bits, or ECDSA", "replace the key";

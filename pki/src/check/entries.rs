@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::chain::{fault_finding, weak_key};
 use super::{Checker, Finding, Problem, Severity};
 use crate::definition::{Definition, Entry, Leaf, Process, Profile, RequiredName};
-use crate::x509::{Certificate, Fault, KeyKind, Name, Pool, Trust};
+use crate::x509::{Certificate, Fault, KeyKind, Name, Pool, PublicKey, Trust};
 
 impl Checker {
     pub(crate) fn entries(&self, definition: &Definition, entries: impl Iterator<Item = Entry>) -> Vec<Finding> {
@@ -20,7 +20,7 @@ impl Checker {
             let mut own: Vec<Finding> = self.expiring(certificate).into_iter().chain(weak_key(certificate)).collect();
             own.extend(match entry.leaf() {
                 Some(leaf) => leaf_findings(definition, entry, leaf, certificate),
-                None => ca_findings(entry, profile.chain(entry)),
+                None => ca_findings(definition, entry),
             });
             findings.extend(own.into_iter().map(|finding| finding.at(entry.certificate())));
         }
@@ -35,7 +35,7 @@ impl Checker {
         let finding = |(depth, fault): &(usize, Fault)| match fault {
             Fault::IssuerMissing | Fault::UntrustedRoot | Fault::IssuerKeyDiffers(_) => {
                 let is_namesake = matches!(fault, Fault::IssuerKeyDiffers(_));
-                Finding::from(Problem::WrongIssuer { certificate: chain[0].clone(), is_namesake })
+                Finding::from(Problem::WrongIssuer { certificate: chain[0].clone(), ca: entry.issuer(), is_namesake })
                     .at(entry.certificate())
             }
             _ => {
@@ -50,11 +50,13 @@ impl Checker {
     }
 }
 
-fn ca_findings(entry: Entry, chain: &[Certificate]) -> Vec<Finding> {
+fn ca_findings(definition: &Definition, entry: Entry) -> Vec<Finding> {
+    let chain = definition.profile.chain(entry);
     let ca = &chain[0];
     let mut findings =
         Vec::from_iter(ca.why_not_a_signer().map(|reason| fault_finding(chain, 0, &Fault::NotCa(reason))));
-    if chain.len() > 1 && entry.key().distribution().readers.contains(&Process::ControllerManager) {
+    let is_external = definition.table.is_loose() && definition.profile.get(entry.key()).is_none();
+    if chain.len() > 1 && !is_external && entry.key().distribution().readers.contains(&Process::ControllerManager) {
         findings.push(Problem::CaBundle { certificates: chain.to_vec() }.into());
     }
     if let Some(hash) = ca.signature_algorithm().broken_hash() {
@@ -68,9 +70,12 @@ fn leaf_findings(definition: &Definition, entry: Entry, leaf: &Leaf, certificate
     let by_source = required.chunk_by(|one, other| one.source == other.source);
     let mut findings: Vec<Finding> = by_source.filter_map(|names| missing_names(entry, certificate, names)).collect();
     let subject = certificate.subject().clone();
-    if let Some(group) = leaf.groups.iter().find(|group| !subject.organizations().contains(&group.to_string())) {
+    let identity = definition.identity(entry);
+    if let Some(group) = identity.missing_group(&subject) {
         findings.push(Problem::GroupMissing { entry, group, subject }.into());
-    } else if !leaf.groups.is_empty() && subject.common_name().is_none_or(|name| name.is_empty()) {
+    } else if !identity.allows_user(&subject) {
+        findings.push(Problem::WrongUser { entry, users: identity.users, subject }.into());
+    } else if !identity.groups.is_empty() && subject.common_name().is_none_or(|name| name.is_empty()) {
         findings.push(Problem::CommonNameMissing { entry, subject }.into());
     }
     findings
@@ -108,10 +113,23 @@ fn key_findings(profile: &Profile, entry: Entry) -> Vec<Finding> {
     if entry.issuer().as_ref().is_some_and(certifies_key) {
         problems.push(Problem::CaKeyReused { entry });
     }
+    if entry.is_key_pair() {
+        return key_pair_problem(profile, entry, key).into_iter().map(Finding::from).collect();
+    }
     // kube-apiserver reads this key a second time, with a narrower parser, to sign service-account tokens.
     let is_sec1 = || profile.content(entry.key()).is_ok_and(|pem| pem.expose().contains("BEGIN EC PRIVATE KEY"));
     if entry.row().signs_tokens && !matches!(key.kind(), KeyKind::Rsa(_)) && !is_sec1() {
         problems.push(Problem::UnusableTokenKey { kind: key.kind() });
     }
     problems.into_iter().map(Finding::from).collect()
+}
+
+/// The public half may list earlier keys too, whose tokens are still in use.
+fn key_pair_problem(profile: &Profile, entry: Entry, key: &PublicKey) -> Option<Problem> {
+    let listed = profile.public_keys(entry);
+    if key.kind() == KeyKind::Ed25519 {
+        Some(Problem::UnusableTokenKey { kind: key.kind() })
+    } else {
+        (!listed.is_empty() && !listed.contains(key)).then(|| Problem::KeyOfOtherPair { entry, kind: key.kind() })
+    }
 }

@@ -74,6 +74,10 @@ impl Checker {
         }
     }
 
+    pub(crate) fn at(&self) -> Timestamp {
+        self.at
+    }
+
     pub(crate) fn plain(at: Timestamp) -> Self {
         Self::new(at, Criteria::default())
     }

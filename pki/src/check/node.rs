@@ -11,11 +11,17 @@ impl Checker {
         findings.extend(half_pairs(files));
         findings.extend(self.entries(copy, files.entries().into_iter()));
         findings.extend(self.criteria_findings(files));
-        if !self.criteria.names.is_empty() && super::chain::api_server(files).is_none() {
-            let problem = Problem::NothingToCheck { wanted: "API server's certificate", found: "none here".to_owned() };
-            findings.push(Finding::from(problem).remedy("give a master's files, or name one certificate's file"));
+        if super::chain::api_server(files).is_none() {
+            findings.extend(self.names_without_server());
         }
         Report::of_files(without_repeats(findings), files)
+    }
+
+    /// For a node that has no API server, to which the user's names would apply.
+    pub(crate) fn names_without_server(&self) -> Option<Finding> {
+        let problem = Problem::NothingToCheck { wanted: "API server's certificate", found: "none here".to_owned() };
+        let finding = Finding::from(problem).remedy("give a master's files, or name one certificate's file");
+        (!self.criteria.names.is_empty()).then_some(finding)
     }
 }
 
@@ -45,8 +51,7 @@ impl Finding {
 
 fn half_pairs(files: &Profile) -> Vec<Finding> {
     if !files.values().any(|value| value.part().is_key()) {
-        let finding = Finding::from(Problem::NoKeysInCopy).into_warning();
-        return vec![finding.remedy("check on the node itself, or copy the keys too")];
+        return vec![profile::no_keys()];
     }
     let is_master = super::chain::api_server(files).is_some();
     let is_needed = |part: &EntryPart| match part.distribution().holders {
@@ -54,5 +59,5 @@ fn half_pairs(files: &Profile) -> Vec<Finding> {
         holders => is_master && holders != Holders::NoNode,
     };
     let missing = files.entries().into_iter().flat_map(Entry::parts).filter(|part| files.get(*part).is_none());
-    missing.filter(is_needed).map(|part| Finding::from(Problem::FileMissing { entry: part.entry }).at(part)).collect()
+    missing.filter(is_needed).map(profile::missing_file).collect()
 }

@@ -77,13 +77,17 @@ problems! {
     KeyOfOtherCertificate { subject: Subject, kind: KeyKind, owner: Option<Entry> } => KeyMismatch,
         message: format!("the private key does not belong to \"{subject}\""),
         found: owner.map_or_else(|| format!("another {kind} key"), |owner| format!("the key of {}", owner.certificate()));
+    KeyOfOtherPair { entry: Entry, kind: KeyKind } => KeyMismatch,
+        message: format!("the private key does not belong to {}, so the API server would refuse the tokens that it signs", entry.certificate()),
+        found: format!("another {kind} key"), expected: "the two halves of one key";
     CaKeyReused { entry: Entry } => CaKeyReused,
         message: format!("the {entry} key is the CA's own key"), found: "the CA's key";
     UnusableTokenKey { kind: KeyKind } => UnusableKey,
         message: "kube-apiserver cannot read this key as its service-account key", found: format!("{kind} in PKCS#8");
-    WrongIssuer { certificate: Certificate, is_namesake: bool } => WrongIssuer,
-        message: format!("{} is not signed by the cluster's CA", quoted(certificate)),
-        found: format!("{} \"{}\"", if *is_namesake { "another CA of the same name," } else { "issuer" }, certificate.issuer());
+    WrongIssuer { certificate: Certificate, ca: Option<Entry>, is_namesake: bool } => WrongIssuer,
+        message: format!("{} is not signed by {}", quoted(certificate), wording::ca(*ca)),
+        found: format!("{} \"{}\"", if *is_namesake { "another CA of the same name," } else { "issuer" }, certificate.issuer()),
+        expected: format!("a signature by {}", wording::ca(*ca));
     NamesMissing { entry: Entry, missing: Vec<Name>, source: &'static str, listed: Vec<Name> } => NameMissing,
         message: format!("the {entry} certificate lacks {} ({source})", list(missing)),
         found: wording::names_instead(missing, listed), expected: list(missing);
@@ -93,6 +97,9 @@ problems! {
     CommonNameMissing { entry: Entry, subject: Subject } => AdminGroupMissing,
         message: format!("the {entry} certificate has no common name, so the API server would see no user"),
         found: format!("\"{subject}\""), expected: "a CN beside its group";
+    WrongUser { entry: Entry, users: Vec<String>, subject: Subject } => WrongSubject,
+        message: format!("the {entry} certificate names another user than the API server expects of it"),
+        found: format!("\"{subject}\""), expected: format!("CN={}", users.join(" or CN="));
     CaBundle { certificates: Vec<Certificate> } => CaBundle,
         message: "the CA is a bundle, on which kube-controller-manager exits", found: list(certificates.iter().map(quoted));
     WeakRootSignature { certificate: Certificate, hash: &'static str } => WeakSignature,
@@ -162,6 +169,27 @@ problems! {
         message: format!("the apimodel's key is wrong, and {} holds the right one", part.file_name()),
         found: "two different values";
     KeyInTheWay => Conflict, message: "the folder holds a key that would be replaced", found: "another key";
+
+    // kubeadm's tree.
+    EntryAbsent { entry: Entry } => ProfileIncomplete,
+        message: format!("there is no {entry}, which the rest depends on"), found: "nothing";
+    FrontProxySharesCa => SharedCa,
+        message: "the front proxy's CA is, or signs, the cluster's CA, so the API server may take any client for the proxy",
+        found: "the cluster's CA";
+    EtcdSharesCa => SharedCa,
+        message: "etcd's CA is, or signs, the cluster's CA, so every client certificate opens etcd, past RBAC",
+        found: "the cluster's CA";
+    KubeletClientWithoutGroup => AdminGroupMissing,
+        message: "the certificate is in no group, which works only with the binding kubeadm:apiserver-kubelet-client of newer releases",
+        found: "no O in the subject", expected: "that binding, or O=kubeadm:cluster-admins";
+    OtherCaInKubeconfig { certificate: Certificate } => FileMismatch,
+        message: "the kubeconfig trusts another certificate than ca.crt",
+        found: format!("{}, valid until {}", quoted(certificate), certificate.not_after()), expected: "what ca.crt holds";
+    KeptElsewhere { path: String } => PassedOver,
+        message: "the kubeconfig's certificate is in a file on the node, and is neither checked nor renewed here", found: path;
+    MastersDiffer { entry: Entry, other: String } => Conflict,
+        message: format!("{other} is of the same cluster, and has another {entry} key"),
+        found: "two different keys", expected: "the same on every master";
 
     // A layout's other settings.
     DisputedAddress { given: Name, computed: Name } => MasterAddress,

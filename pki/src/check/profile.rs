@@ -6,7 +6,9 @@ use crate::{Input, Remedy};
 
 pub(super) fn shape(definition: &Definition) -> Vec<Finding> {
     let (profile, masters) = (&definition.profile, definition.master_count());
-    if profile.entries().is_empty() {
+    if definition.table.is_loose() {
+        return [flaws(profile), half_pairs(profile)].concat();
+    } else if profile.entries().is_empty() {
         return vec![Finding { field: (definition.table.enclosing_field)(None), ..Problem::NoProfile.into() }];
     }
     let mut findings = flaws(profile);
@@ -41,6 +43,25 @@ fn gap(profile: &Profile, entry: Entry) -> Option<Finding> {
     let start_over = "remove all the certificates and their old files to start a new cluster";
     let otherwise = if entry.is_ca() { Remedy::from(Input::Ca).or(start_over) } else { remedy };
     Some(Finding::from(problem).remedy(Remedy::RecoverFromNodes.or(otherwise)).at(missing))
+}
+
+/// Among loose files, a CA may lack its key: it is then kept elsewhere.
+fn half_pairs(files: &Profile) -> Vec<Finding> {
+    let has_keys = files.values().any(|value| value.part().is_key());
+    if !has_keys && files.entries().iter().any(|entry| !entry.is_ca()) {
+        return vec![no_keys()];
+    }
+    let is_needed = |part: &EntryPart| !(part.entry.is_ca() && part.is_key());
+    let missing = files.entries().into_iter().flat_map(Entry::parts).filter(|part| files.get(*part).is_none());
+    missing.filter(is_needed).map(missing_file).collect()
+}
+
+pub(super) fn no_keys() -> Finding {
+    Finding::from(Problem::NoKeysInCopy).into_warning().remedy("check on the node itself, or copy the keys too")
+}
+
+pub(super) fn missing_file(part: EntryPart) -> Finding {
+    Finding::from(Problem::FileMissing { entry: part.entry }).at(part)
 }
 
 pub(super) fn flaws(profile: &Profile) -> Vec<Finding> {

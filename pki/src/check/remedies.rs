@@ -14,6 +14,7 @@ impl Checker {
         let new_key = || Remedy::RenewWithNewKey(entry.to_string());
         let remedy = match (finding.code(), entry.is_ca()) {
             _ if entry.row().is_made_on_nodes => Remedy::RenewFrontProxy,
+            _ if entry.is_key_pair() => "restore the pair from another master or a backup".into(),
             (Code::Expired | Code::Expiring | Code::NotYetValid, _) => self.for_dates(entry, profile),
             (Code::WeakKey, true) if profile.certificate(entry).is_some_and(Certificate::is_self_signed) => {
                 Remedy::RotateCa

@@ -1,10 +1,10 @@
 //! The parts of a file that were not checked.
 
-use super::{Finding, Problem};
+use super::{Finding, Problem, Severity};
 use crate::formats::{Obstacle, Unreadable};
 
 /// One finding for each part that cannot be read, and one that counts and names all that were passed over.
-pub fn unread_parts(parts: impl IntoIterator<Item = Unreadable>) -> Vec<Finding> {
+pub fn unread_parts(parts: impl IntoIterator<Item = Unreadable>, is_whole_file: bool) -> Vec<Finding> {
     let (mut findings, mut places) = (Vec::new(), Vec::new());
     for Unreadable { field, error, obstacle } in parts {
         match obstacle {
@@ -13,6 +13,8 @@ pub fn unread_parts(parts: impl IntoIterator<Item = Unreadable>) -> Vec<Finding>
             Obstacle::PassedOver => places.push(format!("{field} ({error})")),
         }
     }
-    findings.extend((!places.is_empty()).then(|| Problem::PassedOver { places }.into()));
+    // A file of which nothing was checked is no pass.
+    let severity = if is_whole_file { Severity::Unchecked } else { Severity::Warning };
+    findings.extend((!places.is_empty()).then(|| Finding::from(Problem::PassedOver { places }).severity(severity)));
     findings
 }

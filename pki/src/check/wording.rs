@@ -1,6 +1,7 @@
 //! The words for the faults of a chain, and for other evidence that takes more than a line.
 
 use super::{Checker, Code};
+use crate::definition::Entry;
 use crate::formats::reference::SecretId;
 use crate::text;
 use crate::x509::{Breach, Certificate, Fault, Name, Subject};
@@ -99,6 +100,11 @@ pub(super) fn fault(certificate: &Certificate, depth: usize, fault: &Fault) -> (
             "a key that is not RSA, P-256, P-384, P-521 or Ed25519".to_owned(),
         ),
     }
+}
+
+pub(super) fn ca(entry: Option<Entry>) -> String {
+    let own = entry.filter(|entry| entry.row().name != "ca");
+    own.map_or_else(|| "the cluster's CA".to_owned(), |entry| entry.certificate().to_string())
 }
 
 pub(super) fn roots(roots: &[Subject]) -> String {

@@ -1,10 +1,15 @@
 //! What a cluster needs and what it has, whichever layout it is stored in.
 
+mod identity;
+mod key_pair;
 mod pem;
 mod profile;
 mod table;
 mod value;
 
+use std::collections::{BTreeMap, BTreeSet};
+
+pub(crate) use identity::Identity;
 pub(crate) use pem::Pem;
 pub use profile::Profile;
 pub(crate) use table::{ADMIN_GROUP, Kind, Leaf, NameSet, Row};
@@ -31,6 +36,10 @@ pub(crate) struct Names {
     pub(crate) every_master: Vec<RequiredName>,
     /// One address for each master.
     pub(crate) masters: Vec<RequiredName>,
+    /// For [`NameSet::Own`].
+    pub(crate) own: BTreeMap<Entry, Vec<RequiredName>>,
+    /// Where the cluster asks for more or less than an entry's row does.
+    pub(crate) identities: BTreeMap<Entry, Identity>,
 }
 
 /// A name that belongs in a certificate.
@@ -70,14 +79,16 @@ impl Definition {
         self.names.masters.len()
     }
 
-    /// The entries that its profile must have.
+    /// The entries that its profile must have, or of loose files those that it has.
     pub fn entries(&self) -> impl Iterator<Item = Entry> + use<> {
-        self.table.stored_entries(self.master_count())
+        let found = self.table.is_loose().then(|| self.profile.entries());
+        let is_there = move |entry: &Entry| found.as_ref().is_none_or(|found| found.contains(entry));
+        self.table.stored_entries(self.master_count()).filter(is_there)
     }
 
-    /// Those entries, without the CAs.
+    /// Those entries, without the CAs and bare key pairs.
     pub fn leaves(&self) -> impl Iterator<Item = Entry> + use<> {
-        self.entries().filter(|entry| !entry.is_ca())
+        self.entries().filter(|entry| entry.leaf().is_some())
     }
 
     /// The parts of its profile that belong on a machine.
@@ -91,14 +102,15 @@ impl Definition {
     /// The entries that a user names, in any case and with or without dashes. A row's name stands for all its entries.
     pub fn select(&self, wanted: &[String]) -> Result<Vec<Entry>> {
         let plain = |name: &str| name.trim().replace(['-', '_'], "").to_ascii_lowercase();
-        let mut selected = std::collections::BTreeSet::new();
+        let mut selected = BTreeSet::new();
         for name in wanted.iter().map(|name| plain(name)) {
             let names_row = |entry: &Entry| {
                 let row = entry.row();
                 [plain(row.name), plain(row.alias), plain(row.name) + "s"].contains(&name)
             };
             let names_entry = |entry: &Entry| plain(&entry.to_string()) == name;
-            if let Some(entry) = self.table.stored_entries(limits::PEERS).find(names_entry) {
+            let is_possible = |entry: &Entry| entry.master().is_some() || self.entries().any(|own| own == *entry);
+            if let Some(entry) = self.table.stored_entries(limits::PEERS).find(names_entry).filter(is_possible) {
                 entry.master().map_or(Ok(()), |index| self.require_master(index))?;
                 selected.insert(entry);
             } else if self.entries().any(|entry| names_row(&entry)) {
@@ -124,6 +136,7 @@ impl Names {
             NameSet::ApiServer => &self.api_server,
             NameSet::AllAddresses => &self.all_addresses,
             NameSet::EveryMaster => &self.every_master,
+            NameSet::Own => self.own.get(&entry).map_or(&[], Vec::as_slice),
             NameSet::OwnMaster => entry.master().and_then(|index| self.masters.get(index..=index)).unwrap_or_default(),
         }
     }

@@ -1,8 +1,8 @@
 //! A certificate or key together with the exact text that nodes get.
 
-use super::{EntryPart, Part};
+use super::{EntryPart, Part, key_pair};
 use crate::formats::Content;
-use crate::x509::{Bundle, Certificate, PrivateKey, chain_ends, no_password};
+use crate::x509::{Bundle, Certificate, PrivateKey, PublicKey, chain_ends, no_password};
 use crate::{Error, Remedy, Result, Secret};
 
 #[derive(Clone, Debug)]
@@ -16,6 +16,11 @@ pub(crate) enum Pem {
         text: Secret,
         key: PrivateKey,
     },
+    /// The public half of a bare key pair, and those of the pairs before it. Its file may hold a private key.
+    PublicKeys {
+        text: Secret,
+        keys: Vec<PublicKey>,
+    },
 }
 
 impl Pem {
@@ -28,10 +33,13 @@ impl Pem {
     }
 
     /// Accepts only what Go reads as this part and nothing else.
-    pub(super) fn exact(bytes: &[u8], part: Part) -> Result<Self> {
-        let Bundle { certificates: chain, mut keys, .. } = Bundle::read_exact(bytes)?;
+    pub(super) fn exact(bytes: &[u8], part: EntryPart) -> Result<Self> {
         let text = || String::from_utf8_lossy(bytes).into_owned();
-        let problem = match (part, keys.pop()) {
+        if part.entry.is_key_pair() && !part.is_key() {
+            return Ok(Self::PublicKeys { keys: key_pair::public_keys(bytes)?, text: Secret::new(text()) });
+        }
+        let Bundle { certificates: chain, mut keys, .. } = Bundle::read_exact(bytes)?;
+        let problem = match (part.part, keys.pop()) {
             (Part::Certificate, None) if chain.is_empty() => "it holds no certificate",
             (Part::Certificate, None) => return Ok(Self::Chain { text: text(), chain }),
             (Part::Certificate, Some(_)) => "it holds a private key, where only certificates belong",
@@ -47,7 +55,7 @@ impl Pem {
         // A key's file may hold its certificate too, and that is left behind.
         let is_clean =
             |_: &Self| str::from_utf8(bytes).is_ok_and(|text| !part.is_key() || !text.contains("CERTIFICATE-"));
-        if let Some(pem) = Self::exact(bytes, part.part).ok().filter(is_clean) {
+        if let Some(pem) = Self::exact(bytes, part).ok().filter(is_clean) {
             return Ok(pem);
         }
         let bundle = Bundle::read(bytes, &no_password)?;
@@ -78,7 +86,7 @@ impl Pem {
     pub(crate) fn content(&self) -> Content {
         match self {
             Self::Chain { text, .. } => Content::Public(text.clone()),
-            Self::Key { text, .. } => Content::Secret(text.clone()),
+            Self::Key { text, .. } | Self::PublicKeys { text, .. } => Content::Secret(text.clone()),
         }
     }
 
@@ -93,6 +101,7 @@ impl PartialEq for Pem {
         match (self, other) {
             (Self::Chain { chain, .. }, Self::Chain { chain: other, .. }) => chain == other,
             (Self::Key { key, .. }, Self::Key { key: other, .. }) => key == other,
+            (Self::PublicKeys { keys, .. }, Self::PublicKeys { keys: other, .. }) => keys == other,
             _ => false,
         }
     }

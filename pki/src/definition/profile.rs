@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Entry, EntryPart, Pem, Value};
 use crate::formats::{Content, File};
-use crate::x509::{Authority, Certificate, PrivateKey};
+use crate::x509::{Authority, Certificate, PrivateKey, PublicKey};
 use crate::{Cause, Error, Result};
 
 /// The certificates and keys of one cluster, as far as they are there.
@@ -36,6 +36,11 @@ impl Profile {
     /// The key of an entry.
     pub fn key(&self, entry: Entry) -> Option<&PrivateKey> {
         if let Some(Pem::Key { key, .. }) = self.pem(entry.key()) { Some(key) } else { None }
+    }
+
+    /// What the public half of a bare key pair lists.
+    pub(crate) fn public_keys(&self, entry: Entry) -> &[PublicKey] {
+        if let Some(Pem::PublicKeys { keys, .. }) = self.pem(entry.certificate()) { keys } else { &[] }
     }
 
     /// The PEM that nodes get. No reference or placeholder passes for it.

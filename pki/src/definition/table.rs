@@ -39,8 +39,12 @@ pub(crate) struct Row {
 
 #[derive(Debug)]
 pub(crate) enum Kind {
-    Ca { common_name: &'static str },
+    Ca {
+        common_name: &'static str,
+    },
     Leaf(Leaf),
+    /// A key without a certificate. Its public half stands in the certificate's place.
+    KeyPair,
 }
 
 #[derive(Debug)]
@@ -63,6 +67,8 @@ pub(crate) enum NameSet {
     AllAddresses,
     EveryMaster,
     OwnMaster,
+    /// Those that the layout has found for this very entry.
+    Own,
 }
 
 /// Where a certificate or key goes in a running cluster.
@@ -152,6 +158,12 @@ impl Table {
         self.entries(masters).filter(|entry| !entry.row().is_made_on_nodes)
     }
 
+    /// Whether its entries are loose files, of which each node has those that it needs. Otherwise they are the fields of
+    /// one profile, which must have them all.
+    pub(crate) fn is_loose(&self) -> bool {
+        (self.enclosing_field)(None).is_none()
+    }
+
     /// The entry of the row with this name: master 0's, if each master has one.
     pub fn entry(&'static self, name: &str) -> Option<Entry> {
         self.entries(1).find(|entry| entry.row().name == name)
@@ -177,6 +189,10 @@ impl Entry {
     /// Whether it is a CA.
     pub fn is_ca(self) -> bool {
         matches!(self.row().kind, Kind::Ca { .. })
+    }
+
+    pub(crate) fn is_key_pair(self) -> bool {
+        matches!(self.row().kind, Kind::KeyPair)
     }
 
     /// The CA that signs it, if it is a leaf.

@@ -67,7 +67,7 @@ impl Value {
 
     /// Reads a file as a node does.
     pub(crate) fn exact(part: EntryPart, bytes: Result<&[u8]>) -> Self {
-        Self::inline(part, bytes.and_then(|bytes| Pem::exact(bytes, part.part)).into())
+        Self::inline(part, bytes.and_then(|bytes| Pem::exact(bytes, part)).into())
     }
 
     /// Reads a file in any form.

@@ -16,6 +16,8 @@ pub(crate) struct SecretManifest {
     pub(crate) namespace: Option<String>,
     /// Whether its type is `kubernetes.io/tls`, which must have a key.
     pub(crate) is_tls: bool,
+    /// Whether its type is the one that Cluster API gives its own.
+    pub(crate) is_cluster_api: bool,
     /// The labels and annotations.
     pub(crate) marks: Vec<(String, Node)>,
     pub(crate) entries: BTreeMap<String, SecretBytes>,
@@ -86,6 +88,7 @@ fn read_sections(secret: &Field<'_>, sections: [(&str, bool); 2]) -> Result<Secr
         name: metadata.key("name")?.text()?.unwrap_or_default().to_owned(),
         namespace: metadata.key("namespace")?.text()?.map(str::to_owned),
         is_tls: secret.key("type")?.text()? == Some("kubernetes.io/tls"),
+        is_cluster_api: secret.key("type")?.text()? == Some("cluster.x-k8s.io/secret"),
         marks,
         entries,
     })

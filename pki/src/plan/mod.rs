@@ -104,7 +104,7 @@ impl Step {
         matches!(self.action, Action::Issue | Action::ReplaceKey)
     }
 
-    fn signs(&self) -> bool {
+    pub(crate) fn signs(&self) -> bool {
         !matches!(self.action, Action::Keep | Action::Drop | Action::UseGiven)
     }
 }

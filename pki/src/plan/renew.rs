@@ -49,7 +49,7 @@ impl Plan {
             let (action, reason) = match profile.certificate(entry) {
                 _ if given.contains(&entry) => (Action::UseGiven, Reason::Requested),
                 Some(ca) if entry.is_ca() && is_signed_anew(entry) => renewal.extend(ca, settings)?,
-                _ if entry.is_ca() => (Action::Keep, Reason::NotDue),
+                _ if entry.leaf().is_none() => (Action::Keep, Reason::NotDue),
                 _ => renewal.choose(profile, entry, &findings, is_detached || extended.contains(&entry))?,
             };
             steps.push(Step { entry, action, reason });
@@ -64,7 +64,9 @@ impl Plan {
         if steps.iter().any(|step| step.action != Action::Keep) {
             profile.refuse_first_stage()?;
         }
-        let is_left_out = |entry: &Entry| renewal.is_partial() && !entry.is_ca() && !renewal.only.contains(entry);
+        let is_left_out = |entry: &Entry| {
+            entry.is_key_pair() || renewal.is_partial() && !entry.is_ca() && !renewal.only.contains(entry)
+        };
         let excused = definition.table.stored_entries(crate::limits::PEERS).filter(is_left_out).collect();
         // The leaves that a given certificate extends do not keep their length.
         let short = if given.is_empty() { short_lifetime(profile, &steps, settings)? } else { None };
@@ -80,6 +82,9 @@ impl Plan {
 
 impl Renewal {
     fn refuse_contradictions(&self, definition: &Definition) -> Result<(), Error> {
+        if let Some(pair) = self.only.iter().find(|entry| entry.is_key_pair()) {
+            return Err(Error::new(format!("{pair} is a key with no certificate, and so does not expire")));
+        }
         if self.parent.is_some() && !self.only.iter().any(|entry| entry.is_ca()) {
             return Err(
                 Error::new("a parent signs only a CA, and none is being renewed").hint(Remedy::RenewIntermediate)

@@ -68,6 +68,7 @@ impl Plan {
                 let still_needed = cross_certificate.filter(|cross| cross.public_key() == authority.key().public_key());
                 [certificate].into_iter().chain(still_needed.cloned()).collect()
             }
+            (Kind::KeyPair, _) => unreachable!("a bare key pair is always kept"),
             (Kind::Ca { common_name } | Kind::Leaf(Leaf { common_name, .. }), _) => {
                 let template = self.ca_template(step, common_name, &key.public_key().identifier());
                 vec![match &self.parent {
@@ -97,12 +98,15 @@ impl Plan {
         // A certificate for another key may be another entry's, and must not lend this one its groups or names.
         let is_own = |old: &&Certificate| profile.key(entry).is_none_or(|key| key.public_key() == old.public_key());
         let old = profile.certificate(entry).filter(is_own);
+        let identity = self.definition.identity(entry);
         let fits = |subject: &&Subject| {
             subject.common_name().is_some_and(|name| !name.is_empty())
-                && leaf.groups.iter().all(|group| subject.organizations().contains(&group.to_string()))
+                && identity.allows_user(subject)
+                && identity.missing_group(subject).is_none()
         };
+        let user = identity.users.first().map_or(leaf.common_name, String::as_str);
         let subject = old.map(Certificate::subject).filter(fits).cloned();
-        let subject = subject.unwrap_or_else(|| Subject::new(leaf.common_name, leaf.groups));
+        let subject = subject.unwrap_or_else(|| Subject::new(user, identity.groups));
         let needed = self.definition.names.of(leaf.issued_names, entry).iter().map(|required| required.name.clone());
         // aks-engine writes an address among the extra names as a DNS name.
         let kept = old.into_iter().flat_map(Certificate::names).map(|name| match name {

@@ -9,6 +9,7 @@ use crate::apimodel::ApiModel;
 use crate::formats::content::{BEGIN_IN_BASE64, is_binary, is_document};
 use crate::formats::document::{self, Node, Part, Syntax};
 use crate::formats::{CertificateSet, Load};
+use crate::kubeadm::Tree;
 use crate::x509::{Bundle, Password, holds_material};
 use crate::{Result, text};
 
@@ -19,6 +20,8 @@ pub enum Target {
     ApiModel(ApiModel),
     /// Certificates, bare or inside a kubeconfig or Kubernetes objects.
     Certificates(Sets),
+    /// The clusters whose Secrets Cluster API keeps, and the certificates in all other objects.
+    ClusterApi(Vec<Tree>, Sets),
     /// Nothing that can be checked.
     Other,
 }
@@ -90,8 +93,7 @@ impl Target {
             }
             // aks-engine takes only one JSON document, and this gives the error that says so.
             (Some(_), _) => ApiModel::parse(text.as_bytes()).map(Self::ApiModel),
-            (None, sets) if sets.is_empty() => Ok(Self::Other),
-            (None, sets) => Ok(Self::Certificates(sets)),
+            (None, other) => Ok(other),
         }
     }
 }

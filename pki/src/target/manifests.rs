@@ -1,43 +1,53 @@
 //! The certificates in Kubernetes objects. A list is read one object at a time, and only its certificates are kept.
 
-use super::{Sets, kubeconfig, values};
+use std::collections::BTreeMap;
+
+use super::{Sets, Target, kubeconfig, values};
 use crate::formats::content::holds_certificate;
 use crate::formats::document::{Field, Node, Part};
 use crate::formats::secret::{self, SecretManifest};
 use crate::formats::{Load, Unreadable};
+use crate::kubeadm::cluster_api;
 use crate::x509::Password;
 use crate::{Error, Result};
 
 pub(super) struct Reader<'a> {
     password: Password<'a>,
     load: Load<'a>,
-    found: Sets,
+    found: Found,
     /// What the current document's items hold. It counts only if that document turns out to be a Kubernetes list.
-    in_items: Sets,
+    in_items: Found,
+}
+
+#[derive(Default)]
+struct Found {
+    sets: Sets,
+    /// The Secrets that may be Cluster API's, each with its cluster and its place. Only all of them together can tell.
+    undecided: Vec<(String, String, SecretManifest)>,
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn new(password: Password<'a>, load: Load<'a>) -> Self {
-        Self { password, load, found: Sets::new(), in_items: Sets::new() }
+        Self { password, load, found: Found::default(), in_items: Found::default() }
     }
 
     pub(super) fn take(&mut self, part: &Part) -> Result<()> {
         match part {
             Part::Item(index, item) => {
-                let object = Field { path: format!("items[{index}]"), node: Some(item) };
-                self.in_items.extend(self.in_object(&object));
+                self.in_items.add(&Field { path: format!("items[{index}]"), node: Some(item) }, self.password);
             }
             Part::Document(document) => {
                 let in_items = std::mem::take(&mut self.in_items);
                 match kind(document) {
                     _ if crate::formats::kubeconfig::is_kubeconfig(document) => {
-                        self.found.extend(kubeconfig::sets(document, self.load)?);
+                        self.found.sets.extend(kubeconfig::sets(document, self.load)?);
                     }
                     Some(kind) if kind.ends_with("List") => {
                         Field::root(document).key("items")?.items()?;
-                        self.found.extend(in_items);
+                        self.found.sets.extend(in_items.sets);
+                        self.found.undecided.extend(in_items.undecided);
                     }
-                    Some(_) => self.found.extend(self.in_object(&Field::root(document))),
+                    Some(_) => self.found.add(&Field::root(document), self.password),
                     None => {}
                 }
             }
@@ -45,12 +55,30 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    pub(super) fn finish(self) -> Sets {
-        self.found
+    pub(super) fn finish(self) -> Target {
+        let Found { mut sets, undecided } = self.found;
+        let mut by_cluster: BTreeMap<String, BTreeMap<String, SecretManifest>> = BTreeMap::new();
+        for (cluster, place, secret) in undecided {
+            // Joined dumps can have two Secrets of one name.
+            let namesake = by_cluster.entry(cluster).or_default().insert(place.clone(), secret);
+            sets.extend(namesake.into_iter().flat_map(|secret| values::sets(&secret, &place, self.password)));
+        }
+        let mut clusters = Vec::new();
+        for (cluster, mut secrets) in by_cluster {
+            clusters.extend(cluster_api::take(&cluster, &mut secrets));
+            sets.extend(secrets.into_iter().flat_map(|(place, rest)| values::sets(&rest, &place, self.password)));
+        }
+        match (clusters.is_empty(), sets.is_empty()) {
+            (true, true) => Target::Other,
+            (true, false) => Target::Certificates(sets),
+            (false, _) => Target::ClusterApi(clusters, sets),
+        }
     }
+}
 
-    fn in_object(&self, object: &Field<'_>) -> Sets {
-        let Some(node) = object.node else { return Sets::new() };
+impl Found {
+    fn add(&mut self, object: &Field<'_>, password: Password<'_>) {
+        let Some(node) = object.node else { return };
         let as_secret = || Ok((secret::read_one(object)?, place(node, None)));
         let as_config_map = || Ok((secret::read_config_map(object)?, place(node, Some("ConfigMap"))));
         let read: Result<(SecretManifest, String), Error> = match kind(node) {
@@ -63,12 +91,15 @@ impl<'a> Reader<'a> {
             }
             kind => {
                 let passed_over = has_certificate(node).then(|| Unreadable::passed_over(&place(node, kind)));
-                return passed_over.into_iter().map(Err).collect();
+                return self.sets.extend(passed_over.map(Err));
             }
         };
         match read {
-            Ok((manifest, place)) => values::sets(&manifest, &place, self.password),
-            Err(error) => vec![Err(Unreadable::damaged(&place(node, None), error))],
+            Ok((manifest, place)) => match cluster_api::cluster_of(&manifest, &place) {
+                Some(cluster) => self.undecided.push((cluster.to_owned(), place, manifest)),
+                None => self.sets.extend(values::sets(&manifest, &place, password)),
+            },
+            Err(error) => self.sets.push(Err(Unreadable::damaged(&place(node, None), error))),
         }
     }
 }

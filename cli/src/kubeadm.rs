@@ -1,0 +1,66 @@
+//! Finding kubeadm's trees among the targets, and comparing those of one cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use aks_pki::kubeadm::{self, Extent, SharedKeys, Tree};
+
+use crate::report::Checked;
+use crate::store::{self, files};
+
+/// The trees at and below `top`. `folders` has the names of the files in each folder there.
+pub(crate) fn trees(top: &Path, folders: &BTreeMap<PathBuf, BTreeSet<OsString>>) -> BTreeMap<PathBuf, Extent> {
+    let has = |path: PathBuf| {
+        let names = path.parent().and_then(|folder| folders.get(folder));
+        names.zip(path.file_name()).is_some_and(|(names, name)| names.contains(name))
+    };
+    // A tree may have no file at its own top.
+    let candidates: BTreeSet<&Path> = folders.keys().flat_map(|folder| folder.ancestors().take(3)).collect();
+    let mut trees = BTreeMap::new();
+    for folder in candidates.into_iter().filter(|folder| folder.starts_with(top)) {
+        let is_part_of_whole =
+            folder.ends_with("pki") && folder.parent().is_some_and(|above| trees.contains_key(above));
+        if let Some(extent) = Extent::of(|name| has(folder.join(name))).filter(|_| !is_part_of_whole) {
+            trees.insert(folder.to_owned(), extent);
+        }
+    }
+    trees
+}
+
+/// Reads a tree between two writes, with the `configurations` that were given beside it.
+pub(crate) fn load(folder: &Path, extent: Extent, configurations: &[PathBuf]) -> Tree {
+    let mut tree = store::read_folder(folder, |view| view.kubeadm_files(extent));
+    for path in configurations {
+        // An absolute path stays as it is when a report puts the tree's path before it.
+        let name = std::path::absolute(path).unwrap_or_else(|_| path.clone());
+        tree.insert(files::name(&name), files::read(path));
+    }
+    Tree::read(extent, &tree)
+}
+
+/// The shared keys of each tree in a run, by its name.
+#[derive(Default)]
+pub(crate) struct Masters(Mutex<BTreeMap<String, SharedKeys>>);
+
+impl Masters {
+    pub(crate) fn add(&self, name: &str, tree: &Tree) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned(), tree.shared_keys());
+    }
+
+    /// Adds a finding to each tree that differs from an earlier one of its cluster.
+    pub(crate) fn compare(self, checked: &mut [Checked]) {
+        let keys = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let (reports, trees): (Vec<_>, Vec<_>) = checked
+            .iter_mut()
+            .filter_map(|checked| {
+                let (name, keys) = keys.get_key_value(&checked.name)?;
+                Some((&mut checked.report, (name.as_str(), keys)))
+            })
+            .unzip();
+        for (report, findings) in reports.into_iter().zip(kubeadm::disagreements(&trees)) {
+            report.findings.extend(findings);
+        }
+    }
+}
