@@ -74,6 +74,9 @@ pub(crate) fn remedy(step: &Remedy, target: Option<&str>) -> String {
         Remedy::RotateKeys => format!("if nodes had this key, run `pki rotate-ca {cluster} --new-key -o rotation`"),
         Remedy::IssueCa => "make one with `pki issue ca`".to_owned(),
         Remedy::Push => format!("store it with `pki push {cluster} --vault VAULT_ID -o FILE`"),
+        Remedy::ExtendSecrets => format!(
+            "run `pki fetch {cluster} -o FOLDER`, then `pki push FOLDER --expires-in 1y --vault VAULT_ID -o FILE`"
+        ),
         Remedy::Fetch => format!("run `pki fetch {cluster} -o FOLDER`, and use that folder"),
         Remedy::FetchOneSecret => {
             "get the value with `pki fetch REFERENCE -o FILE`, and give that to --ca-cert".to_owned()

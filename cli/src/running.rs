@@ -74,17 +74,25 @@ fn checked(
 ) -> Checked {
     let target = format!("{} {}", terminal::shell_word(path), arguments.as_words());
     for finding in &mut report.findings {
-        finding.remedy = match (&finding.remedy, &node.state) {
-            (_, Err(unreached)) if matches!(finding.problem, Problem::NodeUnreachable { .. }) => {
+        finding.remedy = match &node.state {
+            Err(unreached) if matches!(finding.problem, Problem::NodeUnreachable { .. }) => {
                 ssh.advice(&node.host, unreached).into()
             }
-            (Remedy::Rollout, _) => format!("run `pki rollout {target}`").into(),
-            (Remedy::RenewFrontProxy, _) => format!("run `pki rollout {target} --front-proxy`").into(),
-            (Remedy::RecoverFromNodes, _) => {
-                format!("run `pki init {target} --from-nodes`, and renew the folder that it writes").into()
-            }
-            _ => continue,
+            _ => completed(&finding.remedy, &target),
         };
     }
     Checked { name: node.name().to_owned(), kind: TargetKind::Node { is_master: node.host.is_master(), stage }, report }
+}
+
+/// `target` is the cluster followed by the flags that lead to its nodes.
+fn completed(remedy: &Remedy, target: &str) -> Remedy {
+    match remedy {
+        Remedy::Either(both) => completed(&both.0, target).or(completed(&both.1, target)),
+        Remedy::Rollout => format!("run `pki rollout {target}`").into(),
+        Remedy::RenewFrontProxy => format!("run `pki rollout {target} --front-proxy`").into(),
+        Remedy::RecoverFromNodes => {
+            format!("run `pki init {target} --from-nodes`, and renew the folder that it writes").into()
+        }
+        other => other.clone(),
+    }
 }

@@ -240,7 +240,9 @@ impl Item {
                     if matches!(self.kind, Kind::OnNode) {
                         target::on_node(set, &file_name(path), beside)?;
                     } else if wanted.keys {
-                        let unreadable = target::as_mounted(set, &file_name(path), beside);
+                        // The kubelet mounts each value as a link into `..data`.
+                        let is_mounted = path.read_link().is_ok_and(|link| link.starts_with("..data"));
+                        let unreadable = target::as_mounted(set, &file_name(path), is_mounted, beside);
                         sets.extend(unreadable.map(Err));
                     }
                 }

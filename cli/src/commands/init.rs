@@ -103,6 +103,7 @@ impl Run for Init {
         if let Some(parent) = parent {
             plan = plan.under(parent)?;
         }
+        existing.refuse_inline_keys(&plan)?;
         let Gathering { cluster, mut notes, is_recovery } = gathered;
         notes.extend(plan.notes().into_iter().map(advice::note).chain(self.ca.note()));
         let (cluster, warnings) = cluster.after(self.mode.carry_out(&plan)?);

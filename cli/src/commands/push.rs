@@ -74,7 +74,7 @@ impl Run for Push {
             push.add_fetch_only_secrets().map_err(|error| error.hint(hint))?;
         }
         if let Some(period) = self.expires_in {
-            push.expire_at(period.after(Timestamp::now()));
+            push.expire_at(period.after(Timestamp::now()))?;
         }
         let vaults = self.azure.source(global)(&model).map_err(|failure| push.unreachable(&failure))?;
         push.compare(&vaults, self.force, global.at())?;
@@ -90,7 +90,7 @@ impl Run for Push {
             true => {
                 format!("{field} stays inline, since aks-engine takes no reference there: keep the apimodel private.")
             }
-            false => format!("{field} stays inline as a setting: make sure that it holds no secret before you commit."),
+            false => format!("{field} was not moved to the vault and may hold a secret, or a copy of one: look at it before you commit."),
         });
         let afterwards = if push.needs_fetch() { NEEDS_FETCH } else { AFTERWARDS };
         let notes: Vec<String> = stays.chain([afterwards.to_owned()]).collect();
@@ -104,7 +104,7 @@ impl Run for Push {
                 State::New => "new",
                 State::Changed => "new version",
                 State::Unchanged => "unchanged",
-                State::Relabelled => "new attributes",
+                State::NewAttributes => "new attributes",
             };
             vec![upload.field.clone(), upload.name().to_owned(), state.to_owned()]
         };

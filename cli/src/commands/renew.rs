@@ -106,6 +106,8 @@ impl Run for Renew {
         let plan = Plan::renew(cluster.definition().clone(), &renewal, self.keys.settings(global.issue_time()))?;
         if self.output.as_ref().is_none_or(|output| input::is_cluster_in(target, output)) {
             before.refuse_inline_keys(&plan)?;
+        } else {
+            existing.refuse_inline_keys(&plan)?;
         }
         let (cluster, mut warnings) = cluster.after(self.mode.carry_out(&plan)?);
         let mut receipt = if self.mode.dry_run {
@@ -122,8 +124,12 @@ impl Run for Renew {
             warnings.extend(
                 existing.findings(&cluster).into_iter().filter(|finding| finding.severity == Severity::Warning),
             );
-            let next = (plan.changes_anything() && cluster.definition().profile().has_references())
-                .then(|| "`pki push` stores the new values in the vault".to_owned());
+            let next = (plan.changes_anything() && cluster.definition().profile().has_references()).then(|| {
+                format!(
+                    "pki push {} --vault VAULT_ID -o FILE",
+                    crate::terminal::shell_word(self.output.as_deref().unwrap_or(target))
+                )
+            });
             Receipt { warnings, next, ..Receipt::of_cluster(cluster.definition(), plan.steps(), written) }
         };
         receipt.notes.extend(

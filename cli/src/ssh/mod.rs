@@ -38,14 +38,14 @@ pub(crate) struct SshArgs {
 
 /// Connections to the nodes of one cluster. Each is opened when it is first needed, and all close when this is dropped.
 pub(crate) struct Ssh {
-    connections: Mutex<HashMap<String, Arc<Slot>>>,
+    connections: Mutex<HashMap<String, Arc<LazyConnection>>>,
     logins: (Mutex<usize>, Condvar),
     site: Site,
     route: Route,
 }
 
 /// A connection is tried once. A second one would have lost its lock in between.
-type Slot = OnceLock<Result<Mutex<Connection>, Unreached>>;
+type LazyConnection = OnceLock<Result<Mutex<Connection>, Unreached>>;
 
 impl SshArgs {
     /// Whether `--ssh` was given.

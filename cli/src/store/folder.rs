@@ -115,7 +115,10 @@ impl Destination {
                     system::make_private(&path).map_err(|error| cannot_write(&path, &error))?
                 }
                 Occupant::Same => {}
-                Occupant::Nothing | Occupant::Different => due.push(file),
+                Occupant::Nothing | Occupant::Different => {
+                    super::tracked::refuse_first_key(&path, file.content.expose())?;
+                    due.push(file);
+                }
             }
         }
         let paths: Vec<PathBuf> = due.iter().map(|file| self.path().join(&file.name)).collect();

@@ -75,7 +75,9 @@ fn exactly(name: &str) -> String {
 pub(super) fn updated(path: &Path, patterns: &[String]) -> Result<Option<Vec<u8>>> {
     let old = match super::occupant(path, &[])? {
         super::Occupant::Different => files::read_unprotected(path).map_err(|error| error.within(files::name(path)))?,
-        _ => return Ok(with_block(&[], patterns, true)),
+        // `git clean` spares what is ignored, and would otherwise remove this file and leave the keys.
+        _ if !patterns.is_empty() => return Ok(with_block(&[], &[&[exactly(FILE)], patterns].concat(), true)),
+        _ => return Ok(None),
     };
     // Git cannot read UTF-16, which PowerShell writes. Any other encoding is just bytes to it.
     if old.expose().starts_with(b"\xff\xfe") || old.expose().starts_with(b"\xfe\xff") {

@@ -19,9 +19,7 @@ fn inputs() -> MutexGuard<'static, Vec<PathBuf>> {
 
 /// Makes `path` an input, even if the run turns out not to need it.
 pub(crate) fn protect(path: &Path) {
-    if !files::is_stdin(path) {
-        inputs().push(path.to_owned());
-    }
+    inputs().push(if files::is_stdin(path) { "/dev/stdin".into() } else { path.to_owned() });
 }
 
 /// Makes the keys and certificates in a cluster's folder inputs, also when only its apimodel is read.

@@ -18,6 +18,7 @@ mod occupant;
 mod owner;
 mod staging;
 mod system;
+mod tracked;
 pub(crate) mod tree;
 mod view;
 

@@ -59,3 +59,25 @@ fn a_cluster_that_has_certificates_never_gets_one() {
     sandbox.pki("export arm-parameters c --merge deployed.json -o -").ok().says("kept");
     sandbox.expect("bare.json", 1, &["profile-absent"]);
 }
+
+#[test]
+fn a_recovery_of_the_ca_alone_makes_none() {
+    let sandbox = encrypted_cluster();
+    sandbox.sh("mkdir copy; cp c/ca.crt c/ca.key copy").ok();
+    sandbox.pki("init in.json --from copy -o recovered --key-type p256").ok().hides("Next: aks-engine");
+    assert_eq!(key(&sandbox, "recovered"), None);
+}
+
+#[test]
+fn deployed_parameters_keep_their_key() {
+    let sandbox = encrypted_cluster();
+    sandbox.pki("export arm-parameters c -o c/azuredeploy.parameters.json").ok();
+    let before = sandbox.read("c/azuredeploy.parameters.json");
+    sandbox.edit("c/apimodel.json", "c/apimodel.json", |properties| {
+        properties["orchestratorProfile"]["kubernetesConfig"]["etcdEncryptionKey"] = json!("MDEyMzQ1Njc4OWFiY2RlZg==");
+    });
+    let merge = "export arm-parameters c --merge c/azuredeploy.parameters.json -o c/azuredeploy.parameters.json";
+    sandbox.pki(merge).exits(1).says("conflict").hides("MDEy");
+    assert_eq!(sandbox.read("c/azuredeploy.parameters.json"), before);
+    sandbox.expect("c", 1, &["conflict"]).says("etcdEncryptionKey");
+}

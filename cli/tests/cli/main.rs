@@ -16,6 +16,7 @@ mod init;
 mod input;
 mod issue;
 mod openssl;
+mod passes;
 mod push;
 mod python_sdk;
 mod redact;

@@ -29,6 +29,8 @@ pub struct Cluster {
     pub(crate) definition: Definition,
     /// What vaults hold for the secrets outside the profile.
     fetched: HashMap<SecretId, Result<Secret, Pending>>,
+    /// The secret that its vault lets expire first.
+    first_vault_expiry: Option<(Timestamp, SecretId)>,
 }
 
 /// Which of the secrets outside the profile a piece of work depends on.
@@ -51,7 +53,7 @@ impl Cluster {
         let addresses = model.addresses(profile.has_leaves())?;
         model.secret_fields()?;
         let definition = Definition { table: &TABLE, names: addresses.names(), profile };
-        Ok(Self { model, addresses, definition, fetched: HashMap::new() })
+        Ok(Self { model, addresses, definition, fetched: HashMap::new(), first_vault_expiry: None })
     }
 
     /// The apimodel, with every change made so far.
@@ -83,6 +85,7 @@ impl Cluster {
         report.findings.extend(self.unread(&Scope::All, OtherSecrets::All));
         report.findings.extend(settings::layout(&self.model, self.definition.profile.has_leaves()));
         report.findings.extend(settings::secrets(self));
+ report.findings.extend(self.first_vault_expiry.clone().and_then(|(end, secret)| checker.secret_expiring(secret, end)));
         let model = self.with_values(&self.model);
         if !model.field(ApiModel::CLOUD_ROOTS).is_ok_and(|field| field.is_in_vault()) {
             report.findings.extend(model.cloud_root_findings(checker));
@@ -175,6 +178,11 @@ impl Cluster {
             Ok(vaults) => vaults.get_all(&secrets),
             Err(failure) => vec![Err(failure.clone()); secrets.len()],
         };
+        let expiries = secrets
+            .iter()
+            .zip(&replies)
+            .filter_map(|(secret, reply)| Some((reply.as_ref().ok()?.expires()?, (*secret).clone())));
+        self.first_vault_expiry = expiries.chain(self.first_vault_expiry.take()).min_by_key(|(end, _)| *end);
         let mut replies = replies.into_iter().map(|reply| reply?.value_at(at));
         let failed = |secret: &SecretId, failure| Pending { secret: secret.clone(), failure: Some(failure) };
         // Keys are written as PEM, and as base64 of that.
@@ -218,7 +226,7 @@ impl Cluster {
     }
 
     /// The findings about the secrets outside the profile. Only those that ARM reads from a vault stop a copy to or
-    /// from one. The others go there and back as they are, provided that something comes back.
+    /// from one. The others are copied unchecked, but must not be empty.
     pub(super) fn transfer_findings(&self) -> Vec<Finding> {
         let mut fields = self.secret_fields(OtherSecrets::All);
         fields.retain(|field| match (&field.kind, &field.state) {

@@ -25,18 +25,20 @@ pub struct Source {
     profile: Profile,
     /// The key, or the object that refers to it.
     encryption_key: Option<Node>,
+    /// Whether it is a CA for a new cluster. Any other source comes from a cluster that exists.
+    is_given_ca: bool,
 }
 
 impl Source {
     /// Certificates and keys, under a name for messages.
     pub fn new(name: impl Into<String>, profile: Profile, encryption_key: Option<Secret>) -> Self {
-        Self { name: name.into(), profile, encryption_key: encryption_key.map(Node::from) }
+        Self { name: name.into(), profile, encryption_key: encryption_key.map(Node::from), is_given_ca: false }
     }
 
     /// A CA that the user supplies.
     pub fn authority(name: &str, given: &Authority) -> Result<Self> {
         let pair = [Value::chain(ca(), vec![given.certificate().clone()]), Value::key(ca(), given.key().clone())?];
-        Ok(Self::new(name, pair.into_iter().collect(), None))
+        Ok(Self { is_given_ca: true, ..Self::new(name, pair.into_iter().collect(), None) })
     }
 
     /// Whether a file of this name, in lower case, is worth giving to [`Self::file`].
@@ -86,7 +88,7 @@ pub struct Gathering {
     pub cluster: Cluster,
     /// The corrections that were made to the apimodel.
     pub notes: Vec<String>,
-    /// Whether leaves came from anywhere but an apimodel, as they do for a cluster that already runs.
+    /// Whether anything came from nodes or from loose files, as it does for a cluster that already runs.
     pub is_recovery: bool,
 }
 
@@ -115,7 +117,7 @@ impl Gathering {
         for source in &sources {
             findings.extend(take_encryption_key(&mut cluster, source, &mut notes, vaults, now)?);
         }
-        let has_leaf_files = sources.iter().any(|source| source.profile.has_leaves());
+        let has_recovered = sources.iter().any(|source| !source.is_given_ca);
         let in_the_way =
             |error: Error| error.within("the output folder").hint("restore that file, or write to another folder");
         if let Some(earlier) = output.apimodel().map_err(in_the_way)? {
@@ -131,7 +133,7 @@ impl Gathering {
         }
         let loose = output.files_of(&cluster);
         let has_other_leaves = came_with_leaves || sources.iter().any(|source| source.profile.has_leaves());
-        let is_recovery = has_leaf_files || (loose.has_leaves() && !has_other_leaves);
+        let is_recovery = has_recovered || (loose.has_leaves() && !has_other_leaves);
         sources.push(Source::new("the output folder", loose, None));
 
         let mut origins = BTreeMap::new();
@@ -147,9 +149,12 @@ impl Gathering {
         findings.extend(output.findings(&cluster).into_iter().filter(|finding| finding.field.is_none()));
         refuse_faults(findings)?;
         notes.extend(settle_first_address(&mut cluster, came_with_leaves)?);
-        if cluster.model.lacks_encryption_key()? && !cluster.definition.profile.has_leaves() {
+        if cluster.model.lacks_encryption_key()? && !is_recovery && !cluster.definition.profile.has_leaves() {
             cluster.model.generate_encryption_key()?;
-            notes.push("Generated etcdEncryptionKey. The cluster can read its Secrets with no other.".to_owned());
+            notes.push(
+                "Generated etcdEncryptionKey. Keep it: without this key the cluster cannot decrypt its Secrets."
+                    .to_owned(),
+            );
         }
         Ok(Self { cluster, notes, is_recovery })
     }

@@ -6,11 +6,11 @@ mod store;
 use jiff::Timestamp;
 
 use super::{Cluster, OtherSecrets, SecretField, SecretKind, SecretState, ca, table};
-use crate::azure::{Failure, Labels, VALUE_CHARACTERS};
+use crate::azure::{Failure, WantedAttributes, VALUE_CHARACTERS};
 use crate::check::{Finding, Problem, Refusal, VaultFailure, refuse_faults, vault_findings};
 use crate::definition::{EntryPart, Scope};
 use crate::formats::reference::{Reference, VaultId};
-use crate::{Error, Result, Secret};
+use crate::{Error, Remedy, Result, Secret};
 
 /// How a secret compares with what the vault holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub enum State {
     /// The latest version is this value already.
     Unchanged,
     /// The latest version is this value, and gets the content type or expiry that it lacks.
-    Relabelled,
+    NewAttributes,
 }
 
 /// One secret to store.
@@ -32,7 +32,7 @@ pub struct Upload {
     pub field: String,
     /// How it compares with the vault's.
     pub state: State,
-    holder: Holder,
+    holder: SourceField,
     reference: Reference,
     value: Secret,
     /// Whether the vault's latest version has one, which is then kept.
@@ -40,7 +40,7 @@ pub struct Upload {
 }
 
 #[derive(Debug)]
-enum Holder {
+enum SourceField {
     Profile(EntryPart),
     SecretField(SecretKind),
 }
@@ -66,7 +66,7 @@ pub struct Push {
     cluster: Cluster,
     /// Where this cluster's CA certificate would be in the vault.
     ca_name: Reference,
-    labels: Labels,
+    attributes: WantedAttributes,
 }
 
 impl Push {
@@ -78,7 +78,7 @@ impl Push {
         warnings.retain(|finding| !matches!(finding.problem, Problem::ReferenceAsText { .. }));
         warnings.extend(super::settings::references_as_text(&cluster.model, |_| true));
         let ca_name = name_in(vault, &cluster, &table::parameter(ca().certificate()))?;
-        let mut push = Self { uploads: Vec::new(), warnings, cluster, ca_name, labels: Labels::default() };
+        let mut push = Self { uploads: Vec::new(), warnings, cluster, ca_name, attributes: WantedAttributes::default() };
         let due = push
             .cluster
             .definition
@@ -87,7 +87,7 @@ impl Push {
             .filter(|value| value.reference.is_none() || value.wrong_form.is_some());
         let due: Vec<_> = due.filter_map(|value| Some((value.part(), value.pem()?.content().to_base64()))).collect();
         for (part, value) in due {
-            push.add(Holder::Profile(part), part.to_string(), &table::parameter(part), value)?;
+            push.add(SourceField::Profile(part), part.to_string(), &table::parameter(part), value)?;
         }
         push.add_fields(push.cluster.secret_fields(OtherSecrets::All))?;
         Ok(push)
@@ -100,8 +100,14 @@ impl Push {
     }
 
     /// Gives each of its secrets an expiry date.
-    pub fn expire_at(&mut self, moment: Timestamp) {
-        self.labels.expires = Some(moment);
+    pub fn expire_at(&mut self, moment: Timestamp) -> Result<()> {
+        if self.uploads.is_empty() {
+            return Err(
+                Error::new("it holds only references, and their expiry dates would stay").hint(Remedy::ExtendSecrets)
+            );
+        }
+        self.attributes.expires = Some(moment);
+        Ok(())
     }
 
     fn add_fields(&mut self, fields: Vec<SecretField>) -> Result<()> {
@@ -109,13 +115,13 @@ impl Push {
             if let (None, Some(name), SecretState::Known(value)) =
                 (reference, kind.secret_name(&self.cluster.model), state)
             {
-                self.add(Holder::SecretField(kind), field, &name, value)?;
+                self.add(SourceField::SecretField(kind), field, &name, value)?;
             }
         }
         Ok(())
     }
 
-    fn add(&mut self, holder: Holder, field: String, name: &str, value: Secret) -> Result<()> {
+    fn add(&mut self, holder: SourceField, field: String, name: &str, value: Secret) -> Result<()> {
         if value.expose().len() > VALUE_CHARACTERS {
             return Err(Error::past_limit(VALUE_CHARACTERS, "characters for a Key Vault secret").within(field));
         }
@@ -132,7 +138,8 @@ impl Push {
 
     /// Whether aks-engine will reject the [apimodel](Self::apimodel) until its values are fetched.
     pub fn needs_fetch(&self) -> bool {
-        let is_fetch_only = |upload: &Upload| matches!(upload.holder, Holder::SecretField(SecretKind::FetchOnly(_)));
+        let is_fetch_only =
+            |upload: &Upload| matches!(upload.holder, SourceField::SecretField(SecretKind::FetchOnly(_)));
         self.cluster.model.needs_fetch() || self.uploads.iter().any(is_fetch_only)
     }
 
@@ -141,10 +148,10 @@ impl Push {
         let mut model = self.cluster.apimodel();
         for upload in &self.uploads {
             match &upload.holder {
-                Holder::Profile(part) => {
+                SourceField::Profile(part) => {
                     table::set_part(model.entry(table::PROFILE), *part, upload.reference.to_string().as_str().into())
                 }
-                Holder::SecretField(kind) => model.set_secret_reference(kind, &upload.reference),
+                SourceField::SecretField(kind) => model.set_secret_reference(kind, &upload.reference),
             }
         }
         Ok((model.to_json()?, model.still_inline_from(&self.cluster.model)?))

@@ -35,7 +35,7 @@ pub(crate) struct Stored {
 
 /// What a secret gets beside its value and a content type.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Labels {
+pub(crate) struct WantedAttributes {
     pub(crate) expires: Option<Timestamp>,
 }
 
@@ -44,8 +44,8 @@ pub(crate) struct Labels {
 pub(crate) enum Change<'a> {
     /// A new version.
     Value(&'a Secret),
-    /// Only the labels of the version that is named.
-    Labels { has_content_type: bool },
+    /// Only the attributes of the version that is named.
+    Attributes { has_content_type: bool },
 }
 
 impl Vaults {
@@ -76,9 +76,9 @@ impl Vaults {
     pub(crate) fn change_all(
         &self,
         changes: &[(&SecretId, Change<'_>)],
-        labels: Labels,
+        attributes: WantedAttributes,
     ) -> Vec<Result<Option<String>, Failure>> {
-        self.run_all(changes.iter().map(|(secret, change)| self.change(secret, *change, labels)).collect())
+        self.run_all(changes.iter().map(|(secret, change)| self.change(secret, *change, attributes)).collect())
     }
 
     fn run_all<T: Send>(&self, requests: Vec<impl Future<Output = T> + Send>) -> Vec<T> {
@@ -91,8 +91,13 @@ impl Vaults {
         Ok(stored)
     }
 
-    async fn change(&self, secret: &SecretId, change: Change<'_>, labels: Labels) -> Result<Option<String>, Failure> {
-        let expires = labels.expires.map(|moment| OffsetDateTime::from_unix_timestamp(moment.as_second()));
+    async fn change(
+        &self,
+        secret: &SecretId,
+        change: Change<'_>,
+        attributes: WantedAttributes,
+    ) -> Result<Option<String>, Failure> {
+        let expires = attributes.expires.map(|moment| OffsetDateTime::from_unix_timestamp(moment.as_second()));
         let expires = expires.transpose().map_err(|_| Error::new("the expiry date is out of range"))?;
         let secret_attributes = expires.map(|_| SecretAttributes { expires, ..SecretAttributes::default() });
         let (path, content_type) = (secret.path(), Some(CONTENT_TYPE.to_owned()));
@@ -102,7 +107,7 @@ impl Vaults {
                 let body = SetSecretParameters { value, content_type, secret_attributes, ..Default::default() };
                 self.request(Operation::SetSecret, secret, &path, Some(&body)).await?
             }
-            Change::Labels { has_content_type } => {
+            Change::Attributes { has_content_type } => {
                 let content_type = content_type.filter(|_| !has_content_type);
                 let body = UpdateSecretPropertiesParameters { content_type, secret_attributes, ..Default::default() };
                 self.request(Operation::UpdateSecret, secret, &path, Some(&body)).await?
@@ -132,10 +137,14 @@ impl Stored {
         })
     }
 
-    /// Whether writing it anew would leave its labels as they are.
-    pub(crate) fn has(&self, labels: Labels) -> bool {
+    /// Whether writing it anew would leave its attributes as they are.
+    pub(crate) fn has(&self, attributes: WantedAttributes) -> bool {
         let is_met = |wanted| self.dates.expires.is_some_and(|end| end.duration_since(wanted).abs() <= EXPIRY_LEEWAY);
-        self.has_content_type && labels.expires.is_none_or(is_met)
+        self.has_content_type && attributes.expires.is_none_or(is_met)
+    }
+
+    pub(crate) fn expires(&self) -> Option<Timestamp> {
+        self.dates.expires
     }
 
     /// A vault hands out secrets outside their dates, so the check is ours to make.

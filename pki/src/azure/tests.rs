@@ -63,7 +63,7 @@ fn call_everything(access: &Access) {
     let cloud = CloudChoice::from_portal("https://portal.local.hub.test/").unwrap();
     let vaults = Arc::new(Vaults::connect(&cloud, access).unwrap());
     let secret: SecretId = "https://kv1.vault.local.hub.test/secrets/s".parse().unwrap();
-    assert!(vaults.change_all(&[(&secret, Change::Value(&"stored".into()))], Labels::default())[0].is_ok());
+    assert!(vaults.change_all(&[(&secret, Change::Value(&"stored".into()))], WantedAttributes::default())[0].is_ok());
     assert!(vaults.get_all(&[&secret])[0].is_ok());
     assert_eq!(vaults.value(&secret, access.now).unwrap().expose(), "stored");
     let id = "https://kv1.vault.local.hub.test/keys/k".parse().unwrap();

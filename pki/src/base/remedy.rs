@@ -49,6 +49,8 @@ pub enum Remedy {
     RotateKeys,
     IssueCa,
     Push,
+    /// Give the secrets in a vault a later expiry date.
+    ExtendSecrets,
     /// Turn the references into a folder of values, and use that.
     Fetch,
     FetchOneSecret,

@@ -39,7 +39,13 @@ impl Checker {
         let client = &set.certificates[0];
         let top = links_up(client, &set.certificates).pop().unwrap_or_else(|| client.clone());
         let root = set.certificates.iter().find(|root| top.is_issued_by(root)).cloned().unwrap_or(top);
+        let has_no_issuer = root == *client;
         let mut report = self.certificates_under(set, &Trust::new(&[root]), purposes, &self.criteria.names);
+        if has_no_issuer && !self.criteria.revocation_lists.is_empty() {
+            // Without the issuer's key, no CRL can be believed.
+            let unknown = fault_finding(&set.certificates, 0, &Fault::NoRevocationList).remedy(Input::Root);
+            report.findings.push(Finding { field: set.field.clone(), ..unknown });
+        }
         let finding = Finding::from(Problem::ClientOfOtherCa { certificate: client.clone() });
         report.findings.push(Finding { field: set.field.clone(), ..finding });
         report
@@ -138,12 +144,16 @@ impl Checker {
             .or_else(|| self.expiring(certificate))
     }
 
+    pub(super) fn severity_of_expiring(&self) -> Severity {
+        self.criteria.expires_within.map_or(Severity::Warning, |_| Severity::Error)
+    }
+
     pub(super) fn expiring(&self, certificate: &Certificate) -> Option<Finding> {
         let end = certificate.not_after();
         (self.at <= end && end < self.horizon).then(|| {
             let days = end.duration_since(self.at).as_hours() / 24;
             let problem = Problem::Expiring { certificate: certificate.clone(), days, wanted_until: self.horizon };
-            Finding::from(problem).severity(self.criteria.expires_within.map_or(Severity::Warning, |_| Severity::Error))
+            Finding::from(problem).severity(self.severity_of_expiring())
         })
     }
 }

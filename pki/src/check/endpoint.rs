@@ -73,7 +73,7 @@ impl Checker {
     }
 }
 
-/// Nodes must come to trust a cloud's endpoint too, so no root for this run alone will do.
+/// Nodes must trust a cloud's endpoint too, so the advice is the cloud's root and not a root for this run.
 pub(super) fn for_cloud(finding: Finding) -> Finding {
     match finding.code() {
         Code::MissingIntermediate | Code::WrongRoot => {

@@ -218,6 +218,8 @@ problems! {
     // Key Vault.
     Vault { verb: &'static str, secrets: Vec<(Option<String>, SecretId)>, fault: VaultFault, error: Error } => (*fault).into(),
         message: format!("could not {verb} {}", wording::secrets(secrets)), found: error;
+    SecretExpiring { secret: SecretId, end: Timestamp } => Expiring,
+        message: format!("the vault lets {secret} expire soon, and maybe others"), found: format!("valid until {end}");
     UnusableSecret { wanted: &'static str, error: Error } => InvalidValue,
         message: "the vault's value cannot be used", found: error, expected: wanted;
     WrongForm { secret: SecretId, form: &'static str } => SecretEncoding,

@@ -1,8 +1,11 @@
 //! Findings about secrets in a vault.
 
+use jiff::Timestamp;
+
 use super::chain::{fault_finding, wrong_name};
 use super::endpoint::for_cloud;
-use super::{Code, Finding, Problem, Severity};
+use super::{Checker, Code, Finding, Problem, Severity};
+use crate::Remedy;
 use crate::azure::{Failure, VaultFault};
 use crate::definition::{Profile, Scope, Value};
 use crate::formats::reference::SecretId;
@@ -36,6 +39,14 @@ pub fn vault_findings(failures: Vec<VaultFailure>, verb: &'static str) -> Vec<Fi
     findings
 }
 
+impl Checker {
+    /// A vault's own expiry date ends a secret's use, however long its certificate lasts.
+    pub(crate) fn secret_expiring(&self, secret: SecretId, end: Timestamp) -> Option<Finding> {
+        let finding = Finding::from(Problem::SecretExpiring { secret, end }).remedy(Remedy::ExtendSecrets);
+        (self.at <= end && end < self.horizon).then(|| finding.severity(self.severity_of_expiring()))
+    }
+}
+
 impl From<VaultFault> for Code {
     fn from(fault: VaultFault) -> Self {
         match fault {
@@ -49,7 +60,7 @@ impl From<VaultFault> for Code {
     }
 }
 
-/// Why a server was not trusted. It explains a failure to check, so it weighs no more than that.
+/// Why a server was not trusted. It is reported as unchecked, like the failure that it explains.
 fn diagnosis(failure: &Failure) -> Vec<Finding> {
     let Some((host, verdict)) = failure.chain.as_deref() else { return Vec::new() };
     let faults = verdict.faults.iter().map(|(depth, fault)| fault_finding(&verdict.path, *depth, fault));

@@ -117,7 +117,7 @@ impl Definition {
                 selected.extend(self.entries().filter(names_row));
             } else {
                 let known = self.entries().map(|entry| entry.to_string()).collect::<Vec<_>>().join(", ");
-                return Err(Error::new(format!("there is no \"{name}\": expected one of {known}")));
+                return Err(Error::new(format!("there is no such certificate to choose: expected one of {known}")));
             }
         }
         Ok(selected.into_iter().collect())

@@ -14,7 +14,7 @@ use crate::apimodel::{Cluster, OtherSecrets, VaultSource, administrator, ca, par
 use crate::check::{Code, Finding, Refusal, refuse_faults};
 use crate::definition::{Entry, EntryPart, Machine, Scope};
 use crate::formats::document::to_yaml;
-use crate::formats::secret::TlsSecret;
+use crate::formats::secret::{RECEPTOR_CA, TlsSecret};
 use crate::rollout::{NodeExport, Target, export_node};
 use crate::{Error, Remedy, Result, Secret};
 
@@ -44,6 +44,9 @@ impl Exporter<'_> {
             fields.retain(|field| *field != key);
         }
         self.accept(findings, &fields)?;
+        if let Some(existing) = existing {
+            self.cluster.refuse_other_encryption_key(existing, self.vaults, self.at)?;
+        }
         Ok(parameters::write(&self.cluster, existing)?)
     }
 
@@ -78,9 +81,10 @@ impl Exporter<'_> {
             let ca = entry.issuer().map(|ca| profile.content(ca.certificate())).transpose()?;
             let pair = [&certificate, &key].map(|pem| pem.expose().as_bytes());
             let secret = TlsSecret::new(naming.name().unwrap_or(&name), naming.namespace(), pair);
-            Ok(TlsSecret { ca: ca.as_ref().map(|pem| pem.expose().as_bytes()), ..secret }.to_node())
+            let secret = TlsSecret { ca: ca.as_ref().map(|pem| pem.expose().as_bytes()), ..secret };
+            if secret.name.ends_with(RECEPTOR_CA) { secret::checked(&secret, self.at) } else { Ok(secret.to_node()) }
         };
-        Ok(to_yaml(&entries.iter().map(secret).collect::<Result<Vec<_>>>()?)?)
+        Ok(to_yaml(&entries.iter().map(secret).collect::<Result<Vec<_>, Refusal>>()?)?)
     }
 
     /// One machine's files, with the script that installs them. `name` is the node's, for its kubelet's own certificate

@@ -85,7 +85,7 @@ pub fn convert_secret(bytes: &[u8], naming: &Naming, at: Timestamp) -> Result<Op
     Ok(Some(to_yaml(&[converted])?))
 }
 
-fn checked(secret: &TlsSecret<'_>, at: Timestamp) -> Result<document::Node, Refusal> {
+pub(super) fn checked(secret: &TlsSecret<'_>, at: Timestamp) -> Result<document::Node, Refusal> {
     let mut set = CertificateSet::presented(
         Bundle::read_exact_certificates(secret.certificate).map_err(|error| error.within("the certificate"))?,
     );

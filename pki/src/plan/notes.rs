@@ -24,7 +24,7 @@ pub enum Note {
     NoRoomToCrossSign,
     /// The old CA and the new one are unrelated, so the cluster is down while its nodes change.
     Outage,
-    /// The old CA's end had shortened certificates to this many days, and their successors are no longer.
+    /// The old certificates ended with their CA after this many days, and the new ones last as long.
     KeepsShortLifetime(i64),
     /// Only the CA is renewed.
     LeavesKeepDates,

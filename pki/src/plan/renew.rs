@@ -10,7 +10,7 @@ use crate::{Cause, Error, Input, Period, Remedy};
 /// What the user asked to renew.
 #[derive(Clone, Debug, Default)]
 pub struct Renewal {
-    /// Every leaf. With `only` it counts if that names a CA, or the token key for replacement.
+    /// Every leaf. With `only`, this applies only when a CA is named, or the token key for replacement.
     pub all: bool,
     /// These entries. With neither this nor `all`, the leaves that fail their check or expire soon.
     pub only: Vec<Entry>,

@@ -36,12 +36,19 @@ pub(super) fn sets(object: &SecretManifest, place: &str, password: Password<'_>)
     by_name.into_values().flatten().collect()
 }
 
-/// Reads the `tls.crt` of a mounted Secret together with the files beside it. `sibling` reads one, if it exists.
+/// Reads a `tls.crt`, or any certificate of a mounted Secret, together with the files beside it. `sibling` reads one, if
+/// it exists.
 pub fn as_mounted(
     set: &mut CertificateSet,
     file_name: &str,
+    is_mounted: bool,
     sibling: impl Fn(&str) -> Option<Result<SecretBytes>>,
 ) -> Option<Unreadable> {
+    if is_mounted && file_name != CERTIFICATE {
+        let key_name = format!("{}.key", file_name.strip_suffix(".crt")?);
+        let error = sibling(&key_name)?.and_then(|key| set.add_key(key.expose())).err()?;
+        return Some(Unreadable::damaged(&key_name, error));
+    }
     let key = (file_name == CERTIFICATE).then(|| sibling(KEY))??;
     set.order = Order::LeafFirst;
     // If `ca.crt` is damaged, its own check says so.
@@ -91,7 +98,7 @@ enum Unknown {
     Sets(Sets),
 }
 
-/// A value whose name says nothing may be any text or any random bytes, so only a certificate in it is worth a word.
+/// A value whose name says nothing may be any text or any random bytes, so it is reported only if it holds a certificate.
 fn in_unknown_value(object: &SecretManifest, bytes: &[u8], field: &str, password: Password<'_>) -> Result<Unknown> {
     let lossy = text::decode_lossy(bytes);
     let text = lossy.expose();

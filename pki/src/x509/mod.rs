@@ -34,7 +34,7 @@ pub use name::{Name, Subject};
 pub use public_key::{KeyKind, PublicKey};
 pub use refusal::GoRefusal;
 pub(crate) use request::{read_request, write_ca_request};
-pub use revocation::{Doubt, RevocationList};
+pub use revocation::{RevocationList, UnusableCrl};
 pub use sign::{Authority, SigningKey};
 pub(crate) use sign::{Template, Validity};
 pub(crate) use signature::{Algorithm, Hash};

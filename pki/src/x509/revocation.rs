@@ -36,7 +36,7 @@ struct Fields {
 /// Why a CRL cannot clear a certificate that it does not list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
-pub enum Doubt {
+pub enum UnusableCrl {
     /// It has been out of date since this moment.
     OutOfDate(Timestamp),
     /// It is valid only from this moment.
@@ -49,7 +49,7 @@ pub enum Doubt {
     OtherSigner,
 }
 
-impl fmt::Display for Doubt {
+impl fmt::Display for UnusableCrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::OutOfDate(since) => write!(f, "the CRL has been out of date since {since}"),
@@ -66,7 +66,7 @@ impl fmt::Display for Doubt {
 pub(super) enum Status {
     Revoked(Timestamp),
     Good,
-    Unknown(Doubt),
+    Unknown(UnusableCrl),
     /// No list names the certificate's issuer.
     NotCovered,
 }
@@ -89,21 +89,21 @@ impl RevocationList {
 
     fn status(&self, certificate: &Certificate, issuer: &Certificate, at: Timestamp) -> Status {
         if !self.is_signed_by(issuer.public_key()) {
-            Status::Unknown(Doubt::OtherSigner)
+            Status::Unknown(UnusableCrl::OtherSigner)
         } else if let Some(since) = self.revocation_date(certificate.serial()) {
             // Whatever the date: programs that read a CRL refuse every serial number on it.
             Status::Revoked(since)
         } else if issuer.extensions().key_usage_forbids_crls {
-            Status::Unknown(Doubt::IssuerMayNotSign)
+            Status::Unknown(UnusableCrl::IssuerMayNotSign)
         } else if self.0.is_partial {
-            Status::Unknown(Doubt::Partial)
+            Status::Unknown(UnusableCrl::Partial)
         } else if at < self.0.this_update {
-            Status::Unknown(Doubt::NotYetValid(self.0.this_update))
+            Status::Unknown(UnusableCrl::NotYetValid(self.0.this_update))
         } else {
             self.0
                 .next_update
                 .filter(|next| *next < at)
-                .map_or(Status::Good, |next| Status::Unknown(Doubt::OutOfDate(next)))
+                .map_or(Status::Good, |next| Status::Unknown(UnusableCrl::OutOfDate(next)))
         }
     }
 

@@ -108,3 +108,43 @@ fn earlier_secrets_stay_hidden_after_a_windows_editor() {
     sandbox.pki("issue ca second --key-type p256 -o out").ok();
     assert_eq!(staged(&sandbox, "out"), ["out/.gitignore", "out/first.crt", "out/second.crt"]);
 }
+
+#[test]
+fn cleaning_the_work_tree_keeps_the_guard_with_the_keys() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.sh("git init -q; pki issue ca top --key-type p256 -o top; git clean -fdq").ok();
+    assert!(sandbox.exists("c/ca.key") && sandbox.exists("top/top.key"));
+    assert_eq!(secrets(&sandbox, "."), Vec::<String>::new());
+}
+
+#[test]
+fn a_tracked_file_never_gets_its_first_key() {
+    let mut cloud = Cloud::pushed();
+    cloud.set("PATH", &std::env::var("PATH").unwrap());
+    cloud.sh("mkdir plain refs; cp in.json plain/apimodel.json; cp refs.json refs/apimodel.json; git init -q; git add plain refs").ok();
+    for command in ["init plain --key-type p256", "fetch refs.json -o refs", "init c/apimodel.json -o plain"] {
+        cloud.online(command).exits(2).says("git rm --cached");
+    }
+    assert_eq!(
+        (cloud.read("plain/apimodel.json"), cloud.read("refs/apimodel.json")),
+        (cloud.read("in.json"), cloud.read("refs.json"))
+    );
+    cloud.sh("git rm -q --cached plain/apimodel.json; pki init plain --key-type p256").ok();
+    assert_eq!(secrets(&cloud, "plain"), Vec::<String>::new());
+}
+
+#[test]
+fn references_in_an_output_folder_get_no_key() {
+    let cloud = Cloud::pushed();
+    cloud.edit("refs.json", "partial/apimodel.json", |properties| {
+        properties["certificateProfile"].as_object_mut().unwrap().retain(|field, _| !field.starts_with("etcd"));
+    });
+    cloud.write("other/apimodel.json", cloud.read("refs.json"));
+    for command in ["init partial", "renew refs.json --new-key --all -o other"] {
+        cloud.online(command).exits(2).says("-o FOLDER");
+    }
+    assert!(
+        !cloud.read("partial/apimodel.json").contains("PRIVATE KEY")
+            && !cloud.read("other/apimodel.json").contains("PRIVATE KEY")
+    );
+}

@@ -16,7 +16,9 @@ impl Folder {
             let finding = match (part_in(name), admin_region(name, cluster)) {
                 (Some(part), _) => pem_difference(profile, part, bytes),
                 (_, Some(region)) => kubeconfig_difference(cluster, region, bytes),
-                _ if name == PARAMETERS => parameters_difference(profile, bytes),
+                _ if name == PARAMETERS => {
+                    cluster.other_encryption_key(bytes).or_else(|| parameters_difference(profile, bytes))
+                }
                 _ => None,
             };
             findings.extend(finding.map(|finding| finding.in_file(name)));

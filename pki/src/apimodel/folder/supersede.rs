@@ -7,6 +7,7 @@ use crate::apimodel::{ApiModel, Cluster, OtherSecrets, SecretKind, SecretState, 
 use crate::check::{self, Finding, Problem, Refusal, refuse_faults};
 use crate::definition::Scope;
 use crate::formats::File;
+use crate::plan::Plan;
 use crate::{Remedy, Result};
 
 impl Folder {
@@ -43,6 +44,11 @@ impl Folder {
             }
         }
         Ok((files, warnings))
+    }
+
+    /// Refuses to let `plan` add a private key to this folder's apimodel if that is one of references.
+    pub fn refuse_inline_keys(&self, plan: &Plan) -> Result<()> {
+        self.apimodel()?.map_or(Ok(()), |model| model.refuse_inline_keys(plan))
     }
 
     /// Refuses if this folder holds a key that the cluster does not have.

@@ -10,7 +10,12 @@ use crate::formats::File;
 impl Folder {
     /// The files that an update would replace because they disagree with the cluster.
     pub fn stray_files(&self, cluster: &Cluster) -> Vec<String> {
-        self.findings(cluster).into_iter().filter(Finding::is_fault).filter_map(|finding| finding.file).collect()
+        self.findings(cluster)
+            .into_iter()
+            .filter(Finding::is_fault)
+            .filter_map(|finding| finding.file)
+            .filter(|file| file != super::PARAMETERS)
+            .collect()
     }
 
     /// The files to write so that the folder holds the cluster. A key that lives in a vault is not among them.

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Holder, Push, State, Upload};
+use super::{Push, SourceField, State, Upload};
 use crate::Remedy;
 use crate::apimodel::{SecretKind, ca};
 use crate::azure::{Stored, VaultFault, Vaults};
@@ -21,7 +21,7 @@ impl Push {
         let names = self.uploads.iter().map(|upload| &upload.reference).chain([&self.ca_name]);
         let mut results = vaults.get_all(&names.map(|reference| &reference.secret).collect::<Vec<_>>());
         let (mut failures, mut theirs) = (Vec::new(), Profile::default());
-        // The CA's certificate tells whose secrets these are, even when our own CA is kept elsewhere.
+        // The stored CA certificate shows whether these are another cluster's secrets.
         if let Some(Ok(stored)) = results.pop().filter(|_| !self.uploads.is_empty()) {
             theirs.set(as_stored(ca().certificate(), &self.ca_name, &stored));
         }
@@ -29,19 +29,19 @@ impl Push {
         for (upload, result) in self.uploads.iter_mut().zip(results) {
             match result {
                 Ok(stored) => {
-                    if let Holder::Profile(part) = upload.holder {
+                    if let SourceField::Profile(part) = upload.holder {
                         theirs.set(as_stored(part, &upload.reference, &stored));
                     }
                     if stored.value != upload.value {
                         other_keys.extend(other_encryption_key(upload));
                     }
-                    let is_labelled = stored.has(self.labels);
+                    let is_labelled = stored.has(self.attributes);
                     upload.has_content_type = stored.has_content_type;
                     let version =
                         stored.version.clone().filter(|_| stored.value_at(at).is_ok_and(|value| value == upload.value));
                     upload.state = match version {
                         Some(_) if is_labelled => State::Unchanged,
-                        Some(_) => State::Relabelled,
+                        Some(_) => State::NewAttributes,
                         None => State::Changed,
                     };
                     upload.reference.secret.version = version;
@@ -76,7 +76,7 @@ impl Push {
     /// Another vault may have stricter access than this one, so its keys are not copied unasked.
     fn keys_from_other_vaults(&self) -> Vec<Finding> {
         let copied = |upload: &Upload| {
-            let Holder::Profile(part) = upload.holder else { return None };
+            let SourceField::Profile(part) = upload.holder else { return None };
             let value = self.cluster.definition.profile.get(part).filter(|_| part.is_key())?;
             let (secret, form) = (value.reference.as_ref()?.secret.clone(), value.wrong_form?);
             let remedy = Remedy::manual("push to its own vault").or(Remedy::Force);
@@ -103,7 +103,7 @@ impl Push {
 
 /// The finding if `upload` is an `etcdEncryptionKey`, for when the vault is not known to hold the same.
 fn other_encryption_key(upload: &Upload) -> Option<Finding> {
-    let Holder::SecretField(SecretKind::FetchOnly(path)) = &upload.holder else { return None };
+    let SourceField::SecretField(SecretKind::FetchOnly(path)) = &upload.holder else { return None };
     let problem = Problem::SourcesDiffer {
         what: "encryption key".to_owned(),
         first: "the apimodel".to_owned(),

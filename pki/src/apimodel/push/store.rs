@@ -41,12 +41,12 @@ impl Push {
         let mut due: Vec<&mut Upload> =
             self.uploads.iter_mut().filter(|upload| upload.state != State::Unchanged).collect();
         let changes = due.iter().map(|upload| match upload.state {
-            State::Relabelled => {
-                (&upload.reference.secret, Change::Labels { has_content_type: upload.has_content_type })
+            State::NewAttributes => {
+                (&upload.reference.secret, Change::Attributes { has_content_type: upload.has_content_type })
             }
             _ => (&upload.reference.secret, Change::Value(&upload.value)),
         });
-        let replies = vaults.change_all(&changes.collect::<Vec<_>>(), self.labels);
+        let replies = vaults.change_all(&changes.collect::<Vec<_>>(), self.attributes);
         let mut failures = Vec::new();
         for (upload, reply) in due.iter_mut().zip(replies) {
             match reply.and_then(|version| version.ok_or_else(differs)) {

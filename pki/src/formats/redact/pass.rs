@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::copies::{Copies, Survey};
 use super::layers::Layers;
-use super::places::{self, Parent, Place};
+use super::places::{self, FieldContext, Parent};
 use super::{MARKER, values};
 use crate::Result;
 use crate::formats::document::{Node, Part};
@@ -76,7 +76,7 @@ impl<'a> Pass<'a> {
         match part {
             Part::Item(index, item) => {
                 self.field = format!(".items[{index}]");
-                self.visit(item, &Place::under("items"));
+                self.visit(item, &FieldContext::under("items"));
             }
             Part::Document(document) => self.over_document(document),
         }
@@ -84,11 +84,11 @@ impl<'a> Pass<'a> {
 
     pub(super) fn over_document(&mut self, document: &mut Node) {
         self.field.clear();
-        self.visit(document, &Place::under(""));
+        self.visit(document, &FieldContext::under(""));
         self.found.documents += 1;
     }
 
-    fn visit(&mut self, node: &mut Node, place: &Place<'_>) {
+    fn visit(&mut self, node: &mut Node, place: &FieldContext<'_>) {
         match node {
             Node::Map(_) => self.visit_map(node, place),
             Node::List(items) => self.visit_list(items, place),
@@ -102,7 +102,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn visit_list(&mut self, items: &mut [Node], place: &Place<'_>) {
+    fn visit_list(&mut self, items: &mut [Node], place: &FieldContext<'_>) {
         let mut arguments = (!matches!(self.job, Job::HideCopies(_))).then(|| place.command.clone());
         for (index, item) in items.iter_mut().enumerate() {
             let word = arguments.as_mut().zip(item.as_written());
@@ -115,13 +115,13 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn visit_map(&mut self, node: &mut Node, place: &Place<'_>) {
+    fn visit_map(&mut self, node: &mut Node, place: &FieldContext<'_>) {
         let parent = (!matches!(self.job, Job::HideCopies(_))).then(|| Parent::of(node, place));
         let Node::Map(entries) = node else { return };
         let mut has_hidden_key = false;
         for (key, value) in entries.iter_mut() {
             let is_key_secret = self.gives_itself_away(key, true);
-            let place = parent.as_ref().map_or_else(|| Place::under(key), |parent| parent.place_of(key, value));
+            let place = parent.as_ref().map_or_else(|| FieldContext::under(key), |parent| parent.place_of(key, value));
             self.descend(Step::Key(key.clone()), is_key_secret.then_some(MARKER), |pass| {
                 if is_key_secret {
                     pass.note_field();
@@ -166,7 +166,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn hide(&mut self, node: &mut Node, place: &Place<'_>) {
+    fn hide(&mut self, node: &mut Node, place: &FieldContext<'_>) {
         let is_worth_a_search = !places::is_plain_setting(place.key, node);
         match (std::mem::replace(node, MARKER.into()), &mut self.job) {
             (Node::Literal(_), Job::ListSecrets(_)) => {}

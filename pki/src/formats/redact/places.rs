@@ -22,7 +22,7 @@ const OPAQUE: &[&str] = &[
 ];
 
 /// Where a value stands.
-pub(super) struct Place<'a> {
+pub(super) struct FieldContext<'a> {
     /// The nearest key above it.
     pub(super) key: &'a str,
     pub(super) is_secret: bool,
@@ -33,7 +33,7 @@ pub(super) struct Place<'a> {
     is_arm_parameter: bool,
 }
 
-impl<'a> Place<'a> {
+impl<'a> FieldContext<'a> {
     pub(super) fn under(key: &'a str) -> Self {
         Self { key, is_secret: false, command: Command::default(), secure_names: None, is_arm_parameter: false }
     }
@@ -45,7 +45,7 @@ impl<'a> Place<'a> {
 
 /// What an object says about its entries.
 pub(super) struct Parent<'a> {
-    place: &'a Place<'a>,
+    place: &'a FieldContext<'a>,
     shape: Shape,
     command: Command,
     secure_names: HashSet<String>,
@@ -68,7 +68,7 @@ enum Shape {
 }
 
 impl<'a> Parent<'a> {
-    pub(super) fn of(object: &Node, place: &'a Place<'a>) -> Self {
+    pub(super) fn of(object: &Node, place: &'a FieldContext<'a>) -> Self {
         let declared = object.get("template").and_then(|template| template.get("parameters"));
         let secure = declared.map_or(&[][..], Node::entries).iter().filter(|(_, parameter)| is_secure(parameter));
         Self {
@@ -79,8 +79,8 @@ impl<'a> Parent<'a> {
         }
     }
 
-    pub(super) fn place_of<'b>(&'b self, key: &'b str, value: &Node) -> Place<'b> {
-        Place {
+    pub(super) fn place_of<'b>(&'b self, key: &'b str, value: &Node) -> FieldContext<'b> {
+        FieldContext {
             key,
             is_secret: self.makes_secret(key, value),
             command: if key == "args" { self.command.clone() } else { Command::default() },
@@ -114,7 +114,7 @@ impl<'a> Parent<'a> {
     }
 }
 
-fn shape_of(object: &Node, place: &Place<'_>) -> Shape {
+fn shape_of(object: &Node, place: &FieldContext<'_>) -> Shape {
     const ARM_TYPES: &[&str] = &["string", "int", "bool", "object", "array"];
     let text = |key| object.get(key).and_then(Node::as_str);
     let has = |key| object.get(key).is_some();

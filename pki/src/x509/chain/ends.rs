@@ -16,16 +16,24 @@ pub fn chain_ends(certificates: &[Certificate]) -> Vec<&Certificate> {
     for certificate in distinct.iter().filter(|certificate| distinct.len() > 1 && !certificate.is_self_signed()) {
         issued.entry(certificate.issuer()).or_default().push(certificate);
     }
-    let issues_another = |certificate: &Certificate| {
-        let mut others = issued.get(certificate.subject()).into_iter().flatten().filter(|other| **other != certificate);
-        // A leaf cannot escape its check by sharing a name with somebody's issuer.
-        others.next().is_some_and(|other| certificate.is_ca() || other.is_issued_by(certificate))
-    };
-    let mut ends: Vec<&Certificate> =
-        distinct.iter().copied().filter(|certificate| !issues_another(certificate)).collect();
     let is_leaf = |certificate: &Certificate| {
         certificate.why_not_a_signer().is_some() || !certificate.is_ca() && !certificate.is_self_signed()
     };
+    let mut namesakes: HashMap<&Subject, usize> = HashMap::new();
+    // Beside a leaf, a CA is not checked in any case.
+    if !distinct.iter().any(|certificate| is_leaf(certificate)) {
+        distinct.iter().for_each(|ca| *namesakes.entry(ca.subject()).or_default() += 1);
+    }
+    let issues_another = |certificate: &Certificate| {
+        let mut others = issued.get(certificate.subject()).into_iter().flatten().filter(|other| **other != certificate);
+        // Nothing escapes its check by sharing a name with somebody's issuer.
+        match certificate.is_ca() && namesakes.get(certificate.subject()).is_none_or(|count| *count == 1) {
+            true => others.next().is_some(),
+            false => others.take(limits::NAMESAKES).any(|other| other.is_issued_by(certificate)),
+        }
+    };
+    let mut ends: Vec<&Certificate> =
+        distinct.iter().copied().filter(|certificate| !issues_another(certificate)).collect();
     if ends.iter().any(|end| is_leaf(end)) {
         ends.retain(|end| is_leaf(end) || *end == distinct[0] && !end.is_self_signed());
     }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::x509::{Breach, Certificate, Doubt, GoRefusal, Name, Purpose};
+use crate::x509::{Breach, Certificate, GoRefusal, Name, Purpose, UnusableCrl};
 
 /// The best path that was found, and everything that is wrong with it.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,7 +71,7 @@ pub enum Fault {
     /// Its issuer's CRL lists it, with this date.
     Revoked(Timestamp),
     /// There are CRLs in its issuer's name, but none can clear it.
-    RevocationUnknown(Doubt),
+    RevocationUnknown(UnusableCrl),
     /// No CRL names its issuer. For a CA this is a warning.
     NoRevocationList,
     /// Its key is of a kind that Go's TLS cannot use, and that is not judged here.

@@ -40,7 +40,7 @@ pub(super) fn best_path(trust: &Trust, leaf: &Certificate, untrusted: &[&Pool], 
         outcome = search.extend(0);
     }
     let mut verdict = search.closest.unwrap_or_else(|| rules::judge(&[leaf], false, options));
-    if outcome == ControlFlow::Break(Stop::OutOfSteps) && !verdict.anchored {
+    if outcome == ControlFlow::Break(SearchEnd::OutOfSteps) && !verdict.anchored {
         verdict.faults.push((0, Fault::TooManyIssuers));
     }
     verdict
@@ -71,7 +71,7 @@ enum Round {
 }
 
 #[derive(PartialEq)]
-enum Stop {
+enum SearchEnd {
     /// No further step can change the verdict.
     Settled,
     OutOfSteps,
@@ -80,7 +80,7 @@ enum Stop {
 impl<'a> Search<'a> {
     /// Tries each issuer of the path's last certificate, and tells whether one of them led to a root.
     /// `tries` is how many issuers Go considers on its way here, in the luckiest order.
-    fn extend(&mut self, mut tries: usize) -> ControlFlow<Stop, bool> {
+    fn extend(&mut self, mut tries: usize) -> ControlFlow<SearchEnd, bool> {
         let child = self.path[self.path.len() - 1];
         self.allow_for(child.issuer());
         let (mut is_dead_end, had_sound_path) = (true, self.sound.is_some());
@@ -112,7 +112,7 @@ impl<'a> Search<'a> {
         ControlFlow::Continue(anchored_by.is_some())
     }
 
-    fn follow(&mut self, issuer: &'a Certificate, is_root: bool, tries: usize) -> ControlFlow<Stop, bool> {
+    fn follow(&mut self, issuer: &'a Certificate, is_root: bool, tries: usize) -> ControlFlow<SearchEnd, bool> {
         self.path.push(issuer);
         let reached_root = if is_root {
             self.end_at_root(tries).map_continue(|()| true)
@@ -152,7 +152,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn end_at_root(&mut self, tries: usize) -> ControlFlow<Stop> {
+    fn end_at_root(&mut self, tries: usize) -> ControlFlow<SearchEnd> {
         if self.sound.is_some() {
             return ControlFlow::Continue(());
         }
@@ -164,20 +164,20 @@ impl<'a> Search<'a> {
         } else if verdict.failures() == rules::judge(&self.path[..1], false, self.options).failures() {
             // Only the leaf is at fault, as it would be on any path.
             self.closest = Some(verdict);
-            ControlFlow::Break(Stop::Settled)
+            ControlFlow::Break(SearchEnd::Settled)
         } else {
             self.consider(verdict)
         }
     }
 
-    fn end_short(&mut self, depth: usize, fault: Fault) -> ControlFlow<Stop> {
+    fn end_short(&mut self, depth: usize, fault: Fault) -> ControlFlow<SearchEnd> {
         let mut verdict = rules::judge(&self.path, false, self.options);
         verdict.faults.push((depth, fault));
         self.consider(verdict)
     }
 
     /// Keeps a failed path if it is the closest so far.
-    fn consider(&mut self, verdict: Verdict) -> ControlFlow<Stop> {
+    fn consider(&mut self, verdict: Verdict) -> ControlFlow<SearchEnd> {
         let bytes: usize = verdict.path.iter().map(|certificate| certificate.der().len()).sum();
         if self.closest.as_ref().is_none_or(|closest| distance(&verdict) < distance(closest)) {
             self.closest = Some(verdict);
@@ -193,12 +193,12 @@ impl<'a> Search<'a> {
     }
 
     /// A remembered signature costs as much as a new one, or the verdict would depend on the leaves before this one.
-    fn spend(&mut self, steps: usize) -> ControlFlow<Stop> {
+    fn spend(&mut self, steps: usize) -> ControlFlow<SearchEnd> {
         self.steps_taken += steps;
         if self.sound.is_some() && self.steps_taken > GO_TRIES {
-            ControlFlow::Break(Stop::Settled)
+            ControlFlow::Break(SearchEnd::Settled)
         } else if self.steps_taken > self.steps_allowed {
-            ControlFlow::Break(Stop::OutOfSteps)
+            ControlFlow::Break(SearchEnd::OutOfSteps)
         } else {
             ControlFlow::Continue(())
         }
