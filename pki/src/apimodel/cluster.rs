@@ -85,7 +85,9 @@ impl Cluster {
         report.findings.extend(self.unread(&Scope::All, OtherSecrets::All));
         report.findings.extend(settings::layout(&self.model, self.definition.profile.has_leaves()));
         report.findings.extend(settings::secrets(self));
- report.findings.extend(self.first_vault_expiry.clone().and_then(|(end, secret)| checker.secret_expiring(secret, end)));
+        report
+            .findings
+            .extend(self.first_vault_expiry.clone().and_then(|(end, secret)| checker.secret_expiring(secret, end)));
         let model = self.with_values(&self.model);
         if !model.field(ApiModel::CLOUD_ROOTS).is_ok_and(|field| field.is_in_vault()) {
             report.findings.extend(model.cloud_root_findings(checker));

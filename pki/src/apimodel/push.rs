@@ -6,7 +6,7 @@ mod store;
 use jiff::Timestamp;
 
 use super::{Cluster, OtherSecrets, SecretField, SecretKind, SecretState, ca, table};
-use crate::azure::{Failure, WantedAttributes, VALUE_CHARACTERS};
+use crate::azure::{Failure, VALUE_CHARACTERS, WantedAttributes};
 use crate::check::{Finding, Problem, Refusal, VaultFailure, refuse_faults, vault_findings};
 use crate::definition::{EntryPart, Scope};
 use crate::formats::reference::{Reference, VaultId};
@@ -78,7 +78,8 @@ impl Push {
         warnings.retain(|finding| !matches!(finding.problem, Problem::ReferenceAsText { .. }));
         warnings.extend(super::settings::references_as_text(&cluster.model, |_| true));
         let ca_name = name_in(vault, &cluster, &table::parameter(ca().certificate()))?;
-        let mut push = Self { uploads: Vec::new(), warnings, cluster, ca_name, attributes: WantedAttributes::default() };
+        let mut push =
+            Self { uploads: Vec::new(), warnings, cluster, ca_name, attributes: WantedAttributes::default() };
         let due = push
             .cluster
             .definition

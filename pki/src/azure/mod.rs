@@ -19,6 +19,6 @@ pub(crate) use cloud::{portal_domain, sign_in_endpoint};
 pub(crate) use failure::Pending;
 pub use failure::{Failure, VaultFault};
 pub use key::VaultKey;
-pub(crate) use secret::{Change, WantedAttributes, Stored, VALUE_CHARACTERS};
+pub(crate) use secret::{Change, Stored, VALUE_CHARACTERS, WantedAttributes};
 pub use sign_in::{Application, Credential, Proof};
 pub use vault::{Access, Observer, Vaults};

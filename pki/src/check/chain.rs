@@ -7,7 +7,9 @@ use rayon::prelude::*;
 use super::{Checker, Code, Finding, Problem, Report, Severity, Summary, without_repeats};
 use crate::definition::{Entry, NameSet, Profile};
 use crate::formats::{CertificateSet, Issuers, Order};
-use crate::x509::{Certificate, Fault, KeyKind, Name, Pool, Purpose, Trust, Verdict, VerifyOptions, links_up};
+use crate::x509::{
+    Certificate, Fault, KeyKind, Name, Pool, Purpose, Trust, Verdict, VerifyOptions, faults_of_path, links_up,
+};
 use crate::{Input, Remedy};
 
 const FEWER_CAS: &str = "give Go programs only the CAs that this chain needs";
@@ -126,11 +128,32 @@ impl Checker {
                     .at(entry.certificate()),
                 );
             }
+            findings.extend(self.limits_from_above(profile, entry, &verdict.path));
         }
         if let Some((entry, server)) = api_server(profile) {
             let missing = |name: &Name| Some(wrong_name(server, name)?.remedy(Remedy::AddName(name.to_string())));
             findings
                 .extend(self.criteria.names.iter().filter_map(missing).map(|finding| finding.at(entry.certificate())));
+        }
+        findings
+    }
+
+    /// What the CAs above a cluster's CA forbid its leaves. `ca_path` leads from that CA to a root.
+    fn limits_from_above(&self, profile: &Profile, ca: Entry, ca_path: &[Certificate]) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for leaf in profile.entries().into_iter().filter(|leaf| leaf.issuer() == Some(ca)) {
+            let (Some(certificate), Some(row)) = (profile.certificate(leaf), leaf.leaf()) else { continue };
+            let path = [std::slice::from_ref(certificate), ca_path].concat();
+            for (depth, fault) in faults_of_path(&path.iter().collect::<Vec<_>>(), self.options(row.purposes)) {
+                let is_from_above = match &fault {
+                    Fault::NameConstraints { ca: limiting, .. } => depth == 0 && Some(limiting) != ca_path.first(),
+                    Fault::Usage(_) | Fault::PathLength(_) => depth > 1,
+                    _ => false,
+                };
+                if is_from_above {
+                    findings.push(fault_finding(&path, depth, &fault).at(leaf.certificate()));
+                }
+            }
         }
         findings
     }

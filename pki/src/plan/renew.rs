@@ -122,8 +122,7 @@ impl Renewal {
         codes.dedup();
         let is_absent = !profile.entries().contains(&entry);
         let loses_name = self.remove_names.iter().any(|name| lists(profile, entry, name));
-        let is_asked =
-            self.is_for_all() || self.only.contains(&entry) || follows_ca || (loses_name && !self.is_partial());
+        let is_asked = self.is_for_all() || self.only.contains(&entry) || follows_ca || loses_name;
         let is_due = !self.is_partial() && (is_absent || !codes.is_empty());
         if !is_asked && !is_due {
             return Ok((Action::Keep, Reason::NotDue));

@@ -106,7 +106,7 @@ fn earlier_secrets_stay_hidden_after_a_windows_editor() {
     let edited = format!("\u{feff}{}!*.key", sandbox.read("out/.gitignore").replace('\n', "\r\n"));
     sandbox.write("out/.gitignore", edited);
     sandbox.pki("issue ca second --key-type p256 -o out").ok();
-    assert_eq!(staged(&sandbox, "out"), ["out/.gitignore", "out/first.crt", "out/second.crt"]);
+    assert_eq!(staged(&sandbox, "out"), ["out/first.crt", "out/second.crt"]);
 }
 
 #[test]

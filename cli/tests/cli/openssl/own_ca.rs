@@ -100,6 +100,19 @@ fn a_ca_that_would_give_an_invalid_profile_is_refused_before_writing() {
 }
 
 #[test]
+fn the_limits_of_a_ca_above_the_clusters_are_checked_with_the_root() {
+    for (limit, exit) in [("excluded;DNS:localhost", 1), ("excluded;DNS:bank.test", 0)] {
+        let sandbox = Sandbox::new();
+        make("root", "root", &format!("{CA}nameConstraints={limit}")).sign(&sandbox);
+        make("ca", "root", CA).sign(&sandbox);
+        sandbox.pki(&format!("{INIT} --ca-cert ca.crt --ca-key ca.key")).ok();
+        let ours = sandbox.pki("verify c --root root.crt --format json");
+        assert_eq!(ours.exits(exit).stdout.contains("name-constraints"), exit == 1);
+        sandbox.sh("openssl verify -CAfile root.crt -untrusted ca.crt c/apiserver.crt").exits(2 * exit);
+    }
+}
+
+#[test]
 fn extending_and_rotating_respect_the_cas_limits() {
     let sandbox = Sandbox::new();
     let limited = "basicConstraints=critical,CA:TRUE,pathlen:0\nkeyUsage=critical,keyCertSign\nsubjectKeyIdentifier=hash\nnameConstraints=excluded;DNS:bank.test";

@@ -98,7 +98,7 @@ fn labels_tags_and_kernel_settings_stay_unless_their_value_shows_a_secret() {
         master["kubernetesConfig"] =
             json!({"kubeletConfig": {"--register-with-taints": "key=gpu:NoSchedule", "--client-key": "/opt/a.key"}});
     });
-    cloud.push("tagged.json").ok().says("cost-key stays inline as a setting");
+    cloud.push("tagged.json").ok().says("cost-key was not moved");
     let text = cloud.read("refs.json");
     assert!(
         ["4711", "\"2000\"", "key=gpu", "/opt/a.key"].iter().all(|setting| text.contains(setting))
@@ -112,7 +112,7 @@ fn a_copy_of_a_secret_in_a_setting_is_named() {
     cloud.edit("c/apimodel.json", "copy.json", |properties| {
         properties["masterProfile"]["customVMTags"] = json!({"note": "planted-realm"});
     });
-    cloud.push("copy.json").ok().says("customVMTags.note stays inline");
+    cloud.push("copy.json").ok().says("customVMTags.note was not moved");
 }
 
 #[test]

@@ -26,6 +26,7 @@ fn a_name_is_removed_from_the_certificate_and_the_apimodel() {
         sandbox.pki(&format!("verify c --name {name}")).exits(1);
     }
     sandbox.pki("renew c --remove-san old.test").ok().says("No file changed").says("no certificate has that name");
+    assert_eq!(renewed(&sandbox, "--only client --remove-san kept.test"), ["apiserver.crt", "client.crt"]);
     for flags in ["--remove-san kubernetes.default", "--remove-san 10.0.0.1", "--remove-san a.test --san a.test"] {
         sandbox.pki(&format!("renew c {flags}")).exits(2).says("the cluster needs it");
     }
