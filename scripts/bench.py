@@ -1,6 +1,6 @@
 """Times pki beside its peers, and beside the floor of the work that cannot be avoided.
 
-Usage: bench.py RELEASE_DIR [init] [renew] [verify] [fleet] [floors] [vault]
+Usage: bench.py RELEASE_DIR [init] [renew] [verify] [fleet] [secrets] [floors] [vault]
 
 Each figure is the mean wall time of whole processes. The two sides of a ratio take turns, so that both see the same
 machine. Peers come from PATH, and Microsoft's SDK from this interpreter. Linux only.
@@ -17,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from base64 import b64encode
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -36,6 +37,7 @@ MODEL = {
         "linuxProfile": {"adminUsername": "azureuser", "ssh": {"publicKeys": [{"keyData": "ssh-rsa AAAA"}]}},
     },
 }
+TLS_FILES = {"ca.crt": "ca.crt", "tls.crt": "apiserver.crt", "tls.key": "apiserver.key"}
 KUBEADM = """apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
 localAPIEndpoint: {{advertiseAddress: 192.0.2.1}}
@@ -106,33 +108,54 @@ def compare(title: str, ours: Job, peers: dict[str, Job], runs: int = RUNS) -> f
     return statistics.mean(own)
 
 
-def kubeadm(algorithm: str, action: str) -> str:
-    """It gets its version and address from the file, so that it looks nothing up."""
+def kubeadm_config(algorithm: str, directory: Path) -> Path:
+    """kubeadm gets its version and address from this file, so that it looks nothing up."""
     version = shell("kubeadm version -o short").strip() if shutil.which("kubeadm") else ""
-    config = KUBEADM.format(version=version, algorithm=algorithm, directory=Path("kubeadm").resolve())
-    Path(f"{algorithm}.yaml").write_text(config)
-    return f"kubeadm {action} --config {algorithm}.yaml"
+    file = Path(f"{algorithm}.yaml")
+    file.write_text(KUBEADM.format(version=version, algorithm=algorithm, directory=directory))
+    return file
+
+
+def kubeadm_init(algorithm: str) -> Job:
+    config = kubeadm_config(algorithm, Path("kubeadm").resolve())
+    return Job(f"kubeadm init phase certs all --config {config}", "rm -rf kubeadm")
 
 
 def init() -> None:
     peers = {
         "aks-engine generate": Job("aks-engine generate -m model.json -o out", "rm -rf out"),
-        "kubeadm, 11 keys": Job(kubeadm("RSA-4096", "init phase certs all"), "rm -rf kubeadm"),
+        "kubeadm, 11 keys": kubeadm_init("RSA-4096"),
     }
     compare("init, RSA-4096, 9 keys", Job("pki init model.json -o out", "rm -rf out"), peers)
-    peers = {"kubeadm, 11 keys": Job(kubeadm("ECDSA-P256", "init phase certs all"), "rm -rf kubeadm")}
+    peers = {"kubeadm, 11 keys": kubeadm_init("ECDSA-P256")}
     compare("init, P-256", Job("pki init model.json -o out --key-type p256", "rm -rf out"), peers, 5 * RUNS)
 
 
 def renew() -> None:
-    peers = {}
-    if Path("/etc/kubernetes").exists():
-        print("kubeadm: skipped, as it would also renew the kubeconfigs in this machine's /etc/kubernetes")
-    else:
-        peers["kubeadm"] = Job(kubeadm("RSA-4096", "certs renew all") + " --kubeconfig absent")
-        if shutil.which("kubeadm"):
-            shell(f"rm -rf kubeadm; {kubeadm('RSA-4096', 'init phase certs all')}")
-    compare("renew --all, RSA-4096", Job("pki renew out --all", "rm -rf out; cp -a cluster out"), peers)
+    compare("renew --all, RSA-4096", Job("pki renew out --all", "rm -rf out; cp -a cluster out"), {})
+    if not shutil.which("kubeadm"):
+        print("renew of a kubeadm tree: skipped, as kubeadm is not on PATH")
+        return
+    # With a root folder of its own, so that it leaves this machine's /etc/kubernetes alone.
+    isolated = "unshare --map-root-user --net kubeadm --rootfs {} {} --config /kubeadm.yaml"
+    shell(f"mkdir tree; cp {kubeadm_config('RSA-4096', Path('/etc/kubernetes/pki'))} tree/kubeadm.yaml")
+    for phase in ("certs", "kubeconfig"):
+        shell(isolated.format(Path("tree").resolve(), f"init phase {phase} all"))
+    fresh = "rm -rf out; cp -a tree out"
+    peer = Job(isolated.format(Path("out").resolve(), "certs renew all"), fresh)
+    ours = Job("pki renew out/etc/kubernetes --all", fresh)
+    compare("renew --all, a kubeadm tree of RSA-4096", ours, {"kubeadm certs renew all": peer})
+
+
+def secrets() -> None:
+    data = {name: b64encode(Path("cluster", file).read_bytes()).decode() for name, file in TLS_FILES.items()}
+    values = "".join(f"    {name}: {value}\n" for name, value in data.items())
+    item = f"- apiVersion: v1\n  kind: Secret\n  type: kubernetes.io/tls\n  data:\n{values}  metadata:\n"
+    for megabytes in (8, 256):
+        count = megabytes * 10**6 // len(item)
+        items = "".join(f"{item}    name: s{number}\n    namespace: n{number % 100}\n" for number in range(count))
+        Path("secrets.yaml").write_text(f"apiVersion: v1\nitems:\n{items}kind: List\n")
+        compare(f"inspect, {count} TLS Secrets in {megabytes} MB", Job("pki inspect secrets.yaml"), {}, 3)
 
 
 def verify() -> None:
@@ -254,7 +277,8 @@ def describe_machine() -> None:
 
 
 def main(release: str, *chosen: str) -> None:
-    known: dict[str, Callable[[], None]] = {each.__name__: each for each in (init, renew, verify, fleet, floors, vault)}
+    benchmarks: list[Callable[[], None]] = [init, renew, verify, fleet, secrets, floors, vault]
+    known = {each.__name__: each for each in benchmarks}
     binaries = Path(release).resolve()
     os.environ["PATH"] = os.pathsep.join([str(binaries), str(binaries / "examples"), os.environ["PATH"]])
     for name in ("https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY"):
