@@ -18,6 +18,6 @@ const PLACES: [&str; 7] = [
 ];
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let files: Files = PLACES.map(|place| (place.to_owned(), Ok(SecretBytes::from(bytes.to_vec())))).into();
+    let files: Files = PLACES.map(|place| (place.to_owned(), Ok(SecretBytes::new(bytes.to_vec())))).into();
     word(&Tree::read(Extent::Whole, &files).check(&checker(Criteria::default())));
 });
