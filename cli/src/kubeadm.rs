@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use aks_pki::apimodel::folder::APIMODEL;
 use aks_pki::kubeadm::{self, Extent, SharedKeys, Tree};
 
 use crate::report::Checked;
@@ -22,11 +23,22 @@ pub(crate) fn trees(top: &Path, folders: &BTreeMap<PathBuf, BTreeSet<OsString>>)
     for folder in candidates.into_iter().filter(|folder| folder.starts_with(top)) {
         let is_part_of_whole =
             folder.ends_with("pki") && folder.parent().is_some_and(|above| trees.contains_key(above));
-        if let Some(extent) = Extent::of(|name| has(folder.join(name))).filter(|_| !is_part_of_whole) {
+        if let Some(extent) =
+            Extent::of(|name| has(folder.join(name))).filter(|_| !is_part_of_whole && !has(folder.join(APIMODEL)))
+        {
             trees.insert(folder.to_owned(), extent);
         }
     }
     trees
+}
+
+/// The tree that `folder` is one of kubeadm's own folders in. Any other folder below a tree stands for itself.
+pub(crate) fn tree_of<'a>(folder: &Path, trees: &'a BTreeMap<PathBuf, Extent>) -> Option<(&'a Path, Extent)> {
+    let mut above = folder.ancestors().take(3).filter_map(|top| trees.get_key_value(top));
+    let has_files_there = |(top, extent): &(&PathBuf, &Extent)| {
+        extent.own_files().iter().any(|name| top.join(name).parent() == Some(folder))
+    };
+    above.find(has_files_there).map(|(top, extent)| (top.as_path(), *extent))
 }
 
 /// Reads a tree between two writes, with the `configurations` that were given beside it.

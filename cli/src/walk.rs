@@ -125,8 +125,8 @@ fn expand(target: &Path) -> Vec<Item> {
         .extend(trees.iter().map(|(top, extent)| Item { path: top.clone(), kind: Kind::Kubeadm(*extent, Vec::new()) }));
     let mut cluster: Option<&Path> = None;
     for (directory, names) in &folders {
-        if let Some((top, extent)) = directory.ancestors().take(3).find_map(|above| trees.get_key_value(above)) {
-            items.extend(beside_tree(top, *extent, names.iter().map(|name| directory.join(name))));
+        if let Some((top, extent)) = kubeadm::tree_of(directory, &trees) {
+            items.extend(beside_tree(top, extent, names.iter().map(|name| directory.join(name))));
             continue;
         }
         let has = |name: &str| names.contains(std::ffi::OsStr::new(name));

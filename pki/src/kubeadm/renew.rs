@@ -49,6 +49,7 @@ impl Tree {
                 return Err(cause.hint(Input::CaKey).into());
             }
             self.refuse_unknown_names(step.entry)?;
+            self.refuse_unknown_node(step.entry)?;
         }
         Ok(plan)
     }
@@ -142,6 +143,18 @@ impl Tree {
         let error = Error::new("without the old certificate, its names are not known");
         let hint = "restore it, or put the cluster's kubeadm configuration at the top of the folder";
         Err(error.hint(hint).within(self.place(server.certificate())))
+    }
+
+    /// A kubelet's user has its node's name, which only its kubeconfig or its old certificate can tell.
+    fn refuse_unknown_node(&self, client: Entry) -> Result<()> {
+        let (profile, identity) = (&self.definition.profile, self.definition.identity(client));
+        let is_kept = profile.certificate(client).is_some_and(|old| identity.missing_group(old.subject()).is_none())
+            && !is_for_other_key(profile, client);
+        if client != entry(table::KUBELET) || is_kept || !identity.users.is_empty() {
+            return Ok(());
+        }
+        let hint = "remove it, and make it on the node with `kubeadm init phase kubeconfig kubelet --config FILE`";
+        Err(Error::new("it is no kubelet's, so the node's name is not known").hint(hint).within(table::KUBELET))
     }
 }
 

@@ -146,6 +146,8 @@ fn what_verify_advises_renew_mends() {
     sandbox.expect("t", 0, &[]);
     copy_with(&sandbox, "rm pki/apiserver.crt");
     sandbox.pki("renew t").exits(2).says("names are not known");
+    copy_with(&sandbox, "cp admin.conf kubelet.conf");
+    sandbox.pki("renew t").exits(2).says("the node's name is not known");
     // The groups of a release before 1.29 are kept, and a fault of the token key stops nothing.
     copy_with(&sandbox, "cp super-admin.conf admin.conf; cp ../b.k/pki/sa.pub pki");
     sandbox.pki("renew t --all --new-key").ok().says("key-mismatch").hides("rotate-ca");

@@ -27,6 +27,7 @@ fn a_fresh_tree_passes_whole_or_in_part() {
         "find . -type f ! -path ./kubelet.conf ! -path ./pki/ca.crt -delete",
         "find . -type f ! -name '*ca.*' ! -name 'sa.*' -delete",
         "cp pki/apiserver.crt pki/old.crt",
+        "pki init --key-type p256 -o other-cluster",
     ] {
         copy_with(&sandbox, change);
         sandbox.expect("t", 0, &[]);
