@@ -7,7 +7,7 @@ use crate::formats::document::Node;
 use crate::x509::Purpose::{self, Client, Server};
 
 /// The entries of an aks-engine cluster.
-pub static TABLE: Table = Table { rows: &ROWS, file_name, field, enclosing_field };
+pub static TABLE: Table = Table { rows: &ROWS, file_name, field, enclosing_field, is_loose: false };
 
 pub(super) const PROFILE: &str = "certificateProfile";
 const ETCD_IS_REPLACED: &str = "aks-engine would replace every etcd pair";

@@ -55,7 +55,7 @@ fn ca_findings(definition: &Definition, entry: Entry) -> Vec<Finding> {
     let ca = &chain[0];
     let mut findings =
         Vec::from_iter(ca.why_not_a_signer().map(|reason| fault_finding(chain, 0, &Fault::NotCa(reason))));
-    let is_external = definition.table.is_loose() && definition.profile.get(entry.key()).is_none();
+    let is_external = definition.table.is_loose && definition.profile.get(entry.key()).is_none();
     if chain.len() > 1 && !is_external && entry.key().distribution().readers.contains(&Process::ControllerManager) {
         findings.push(Problem::CaBundle { certificates: chain.to_vec() }.into());
     }

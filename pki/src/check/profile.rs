@@ -6,7 +6,7 @@ use crate::{Input, Remedy};
 
 pub(super) fn shape(definition: &Definition) -> Vec<Finding> {
     let (profile, masters) = (&definition.profile, definition.master_count());
-    if definition.table.is_loose() {
+    if definition.table.is_loose {
         return [flaws(profile), half_pairs(profile)].concat();
     } else if profile.entries().is_empty() {
         return vec![Finding { field: (definition.table.enclosing_field)(None), ..Problem::NoProfile.into() }];

@@ -81,7 +81,7 @@ impl Definition {
 
     /// The entries that its profile must have, or of loose files those that it has.
     pub fn entries(&self) -> impl Iterator<Item = Entry> + use<> {
-        let found = self.table.is_loose().then(|| self.profile.entries());
+        let found = self.table.is_loose.then(|| self.profile.entries());
         let is_there = move |entry: &Entry| found.as_ref().is_none_or(|found| found.contains(entry));
         self.table.stored_entries(self.master_count()).filter(is_there)
     }

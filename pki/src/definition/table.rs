@@ -18,6 +18,9 @@ pub struct Table {
     pub(crate) field: fn(EntryPart) -> Option<String>,
     /// The field that lists a part for every master, or that holds the whole profile.
     pub(crate) enclosing_field: fn(Option<EntryPart>) -> Option<String>,
+    /// Whether its entries are loose files, of which each node has those that it needs. Otherwise they make up one
+    /// profile, which must have them all.
+    pub(crate) is_loose: bool,
 }
 
 /// One entry's description. A row that only its own master holds stands for one entry on each master.
@@ -156,12 +159,6 @@ impl Table {
     /// Those that belong in a stored profile.
     pub fn stored_entries(&'static self, masters: usize) -> impl Iterator<Item = Entry> {
         self.entries(masters).filter(|entry| !entry.row().is_made_on_nodes)
-    }
-
-    /// Whether its entries are loose files, of which each node has those that it needs. Otherwise they are the fields of
-    /// one profile, which must have them all.
-    pub(crate) fn is_loose(&self) -> bool {
-        (self.enclosing_field)(None).is_none()
     }
 
     /// The entry of the row with this name: master 0's, if each master has one.

@@ -38,7 +38,10 @@ impl Kubeconfig {
             Some(name) => name.parse().ok(),
             None => cluster.key("server")?.text()?.and_then(super::settings::host),
         };
-        let elsewhere = user.key("client-certificate")?.text()?.or(user.key("client-key")?.text()?).map(str::to_owned);
+        let elsewhere = user.key("client-certificate")?.text()?.or(user.key("client-key")?.text()?);
+        // A key that was pasted in the place of its path must not be shown.
+        let is_path = |text: &str| text.len() < 128 && !text.contains(['\n', '=']) && !text.contains("-----");
+        let elsewhere = elsewhere.map(|path| if is_path(path) { path } else { "another file" }.to_owned());
         let user_name = named_user.key("name")?.text()?.map(str::to_owned);
         let halves = [user.key(CERTIFICATE)?.base64()?, user.key(KEY)?.base64()?];
         for (part, bytes) in entry.parts().into_iter().zip(halves) {

@@ -6,7 +6,7 @@ use crate::definition::{ADMIN_GROUP, Distribution, Entry, EntryPart, Kind, Leaf,
 use crate::x509::Purpose::{self, Client, Server};
 
 /// The entries of a kubeadm node. Each master has a tree of its own, so no row is repeated for each.
-pub static TABLE: Table = Table { rows: &ROWS, file_name, field: |_| None, enclosing_field: |_| None };
+pub static TABLE: Table = Table { rows: &ROWS, file_name, field: |_| None, enclosing_field: |_| None, is_loose: true };
 
 pub(super) const CA: &str = "ca";
 pub(super) const API_SERVER: &str = "apiserver";

@@ -21,6 +21,7 @@ static TABLE: Table = Table {
     file_name: |part| format!("{}.{}", part.entry, if part.is_key() { "key" } else { "crt" }),
     field: |_| None,
     enclosing_field: |_| None,
+    is_loose: false,
 };
 
 const fn row(name: &'static str, kind: Kind, holders: Holders) -> Row {

@@ -110,10 +110,15 @@ fn kind(object: &Node) -> Option<&str> {
 
 /// `NAMESPACE/NAME`, after the kind of anything but a Secret.
 fn place(object: &Node, kind: Option<&str>) -> String {
-    let metadata = |key| object.get("metadata")?.get(key)?.as_str().filter(|text| !text.is_empty());
-    let kind = kind.map(|kind| format!("{kind} ")).unwrap_or_default();
+    let metadata = |key| object.get("metadata")?.get(key)?.as_str().filter(|text| is_name(text));
+    let kind = kind.filter(|kind| is_name(kind)).map(|kind| format!("{kind} ")).unwrap_or_default();
     let namespace = metadata("namespace").map(|namespace| format!("{namespace}/")).unwrap_or_default();
     format!("{kind}{namespace}{}", metadata("name").unwrap_or_default())
+}
+
+/// Anything else in the place of a name may be a secret that was pasted there, and is not shown.
+fn is_name(text: &str) -> bool {
+    (1..=253).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._:".contains(&byte))
 }
 
 fn has_certificate(node: &Node) -> bool {

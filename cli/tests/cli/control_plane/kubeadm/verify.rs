@@ -131,4 +131,6 @@ fn the_kubelets_own_certificate_is_named_and_not_failed() {
     copy_with(&sandbox, FINALIZE_KUBELET);
     sandbox.expect("t", 0, &["passed-over"]).says("t/kubelet.conf").says("kubelet-client-current.pem");
     sandbox.pki("inspect t").ok().says("kubelet-client-current.pem");
+    copy_with(&sandbox, "sed -i s/client-key-data/client-key/ admin.conf");
+    sandbox.expect("t", 2, &["passed-over"]).says("t/admin.conf").hides("LS0t");
 }
