@@ -11,7 +11,10 @@ use crate::x509::Certificate;
 impl Tree {
     /// Checks each entry for its role under its own CA.
     pub fn check(&self, checker: &Checker) -> Report {
-        let findings = [checker.profile(&self.definition).findings, self.own_findings(checker)].concat();
+        let mut findings = [checker.profile(&self.definition).findings, self.own_findings(checker)].concat();
+        if !self.signs_with_ca_file() {
+            findings.retain(|finding| !matches!(finding.problem, Problem::CaBundle { .. }));
+        }
         self.report(findings)
     }
 
@@ -34,6 +37,8 @@ impl Tree {
         let mut findings = self.noticed.clone();
         findings.extend(self.absent());
         findings.extend(self.shared_cas());
+        findings.extend(self.flag_findings());
+        findings.extend(self.other_roots());
         findings.extend(self.doubtful_subjects());
         findings.extend(self.kubeconfigs.keys().filter_map(|entry| self.stale_ca(*entry, checker)));
         findings.extend(self.kept_elsewhere());

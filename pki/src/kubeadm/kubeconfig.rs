@@ -1,5 +1,6 @@
 //! A kubeconfig that stands for one entry: the user and the cluster of its current context.
 
+use super::table;
 use crate::definition::{Entry, EntryPart, Profile, Value};
 use crate::formats::document::{self, Field, Node, Part};
 use crate::formats::kubeconfig::is_kubeconfig;
@@ -14,6 +15,7 @@ const KEY: &str = "client-key-data";
 pub(super) struct Kubeconfig {
     /// Empty if it names a file for them.
     pub(super) roots: Vec<Certificate>,
+    pub(super) roots_file: Option<String>,
     /// The name that it expects in the API server's certificate.
     pub(super) server: Option<Name>,
     pub(super) user_name: Option<String>,
@@ -30,11 +32,16 @@ impl Kubeconfig {
         let (_, cluster) = current(document, "cluster")?;
         let (_, named_user) = current(document, "user")?;
         let (cluster, user) = (cluster.key("cluster")?, named_user.key("user")?);
+        if user.node.is_none_or(|user| user.entries().is_empty()) {
+            return Err(Error::new("its user has no certificate and no other credential"));
+        }
 
         let ca = cluster.key(CA)?;
         let roots = ca.base64()?.map(|bytes| Bundle::read_exact_certificates(bytes.expose()));
         let roots = roots.transpose().map_err(|error| error.within(&ca.path))?.unwrap_or_default();
+        let roots_file = cluster.key("certificate-authority")?.text()?.map(str::to_owned);
         let server = match cluster.key("tls-server-name")?.text()? {
+            _ if cluster.key("insecure-skip-tls-verify")?.flag()? == Some(true) => None,
             Some(name) => name.parse().ok(),
             None => cluster.key("server")?.text()?.and_then(super::settings::host),
         };
@@ -49,7 +56,16 @@ impl Kubeconfig {
                 profile.set(Value::exact(part, Ok(bytes.expose())));
             }
         }
-        Ok(Self { roots, server, user_name, elsewhere })
+        Ok(Self { roots, roots_file, server, user_name, elsewhere })
+    }
+
+    /// Whether it has both another CA and another server than `profile`. Renewed, it would work in neither cluster.
+    pub(super) fn is_for_other_cluster(&self, profile: &Profile) -> bool {
+        let own = |name| profile.certificate(table::entry(name));
+        let (Some(ca), Some(api_server)) = (own(table::CA), own(table::API_SERVER)) else { return false };
+        !self.roots.is_empty()
+            && self.roots.iter().all(|root| root.public_key() != ca.public_key())
+            && self.server.as_ref().is_some_and(|server| !api_server.covers(server))
     }
 
     /// The roots that it must have to work with `profile`, if they are not the ones that it has.

@@ -5,6 +5,7 @@ mod agreement;
 mod check;
 pub(crate) mod cluster_api;
 mod files;
+mod flags;
 mod kubeconfig;
 mod names;
 mod remedies;

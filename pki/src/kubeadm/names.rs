@@ -38,7 +38,8 @@ pub(super) fn of(profile: &Profile, kubeconfigs: &BTreeMap<Entry, Kubeconfig>, s
         "the kubernetes service, from kube-apiserver's --service-cluster-ip-range",
         ranges.first().and_then(|range| settings::service_address(range)),
     );
-    api_server.add("the server in a kubeconfig", kubeconfigs.values().filter_map(|config| config.server.clone()));
+    let own_kubeconfigs = kubeconfigs.values().filter(|config| !config.is_for_other_cluster(profile));
+    api_server.add("the server in a kubeconfig", own_kubeconfigs.filter_map(|config| config.server.clone()));
     etcd_server.add("from etcd's --advertise-client-urls", hosts(ETCD_POD, "advertise-client-urls"));
     etcd_peer.add("from etcd's --initial-advertise-peer-urls", hosts(ETCD_POD, "initial-advertise-peer-urls"));
     let loopback = Name::Ip(Ipv4Addr::LOCALHOST.into());

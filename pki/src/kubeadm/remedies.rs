@@ -12,6 +12,15 @@ use crate::x509::Certificate;
 pub(super) const ROTATE_BY_HAND: &str =
     "replace the CA as \"Manual Rotation of CA Certificates\" in the Kubernetes documentation describes";
 
+/// What to do about a kubeconfig of another cluster.
+pub(super) fn replace_kubeconfig(owner: Entry) -> String {
+    format!(
+        "it is for another cluster: move it away, and make this one's on the node with \
+         `kubeadm init phase kubeconfig {} --config FILE`",
+        owner.row().alias
+    )
+}
+
 impl Tree {
     pub(super) fn located(&self, findings: Vec<Finding>) -> Vec<Finding> {
         let extends_ca =
@@ -36,7 +45,11 @@ impl Tree {
             if is_external { Remedy::WithCaKey(step.into()) } else { step }
         };
         let is_in_secrets = matches!(self.home, Home::Secrets(_));
+        let kubeconfig = self.kubeconfigs.get(&about);
         match usual {
+            _ if kubeconfig.is_some_and(|config| config.is_for_other_cluster(&self.definition.profile)) => {
+                replace_kubeconfig(about).into()
+            }
             Remedy::Either(both) => self.remedy(both.0, about, due).or(self.remedy(both.1, about, due)),
             Remedy::Manual(_) | Remedy::Give(_) | Remedy::IssueCa => usual,
             Remedy::RotateCa | Remedy::RotateKeys | Remedy::RotateToGivenCa | Remedy::RotateUnderParent => {

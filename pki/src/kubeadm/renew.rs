@@ -1,13 +1,13 @@
 //! Renewing a tree: what the planner is given, and which files change with its result.
 
-use super::remedies::ROTATE_BY_HAND;
+use super::remedies::{ROTATE_BY_HAND, replace_kubeconfig};
 use super::table::{self, entry, is_kubeconfig};
 use super::{Extent, Files, Tree, kubeconfig};
 use crate::check::{Checker, Finding, Refusal, refuse_faults};
 use crate::definition::{Definition, Entry, EntryPart, NameSet, Profile, RequiredName, Value};
 use crate::formats::File;
 use crate::plan::{Completed, Plan, Renewal, Settings};
-use crate::x509::{Name, PrivateKey};
+use crate::x509::{Certificate, Name, PrivateKey};
 use crate::{Cause, Error, Input, Result, Secret, SecretBytes, text};
 
 /// What the user gives to a renewal, and the tree does not record.
@@ -35,8 +35,7 @@ pub struct Renewed {
 impl Tree {
     /// Chooses what to renew. The keys and the names stay, unless `renewal` says otherwise.
     pub fn plan(&self, renewal: &Renewal, given: &Given, settings: Settings) -> Result<Plan, Refusal> {
-        // What cannot be read would be left to expire, or would ask for names that are then not there.
-        refuse_faults(self.noticed.clone())?;
+        self.refuse_unusable_files()?;
         let definition = self.with(given)?;
         let plan = Plan::renew(definition.clone(), renewal, settings).map_err(|refusal| self.explain(refusal))?;
         for step in plan.steps().iter().filter(|step| step.signs()) {
@@ -54,6 +53,18 @@ impl Tree {
         Ok(plan)
     }
 
+    /// Refuses a tree with a file that would be left to expire, or would ask for the wrong names.
+    pub fn refuse_unusable_files(&self) -> Result<(), Refusal> {
+        refuse_faults(self.noticed.clone())?;
+        for (owner, config) in &self.kubeconfigs {
+            if config.is_for_other_cluster(&self.definition.profile) {
+                let error = Error::new("neither its CA nor its server is this tree's").hint(replace_kubeconfig(*owner));
+                return Err(error.within(self.place(owner.certificate())).into());
+            }
+        }
+        Ok(())
+    }
+
     /// Gives a refusal's findings their places in this tree, and remedies that work for it.
     pub fn explain(&self, refusal: Refusal) -> Refusal {
         match refusal {
@@ -68,7 +79,7 @@ impl Tree {
 
     /// Applies the result of [`Self::plan`] to the `files` that this tree was read from.
     pub fn after(&self, done: &Completed, extent: Extent, files: &mut Files, checker: &Checker) -> Result<Renewed> {
-        let (before, after) = (&self.definition.profile, &done.definition.profile);
+        let (before, after) = (&self.definition.profile, &self.with_rest_of_bundle(done.definition.profile.clone()));
         let is_new = |part: &EntryPart| !(part.entry.is_ca() && part.is_key()) && before.pem(*part) != after.pem(*part);
         let mut parts: Vec<EntryPart> = extent.parts().filter(is_new).collect();
         let mut changed = Vec::new();
@@ -102,9 +113,27 @@ impl Tree {
         }
     }
 
+    /// What follows the CA in `ca.crt`, where that does no harm. The planner takes it for a fault, so it never sees it.
+    fn rest_of_bundle(&self) -> &[Certificate] {
+        let rest = self.definition.profile.chain(entry(table::CA)).get(1..);
+        rest.filter(|_| !self.signs_with_ca_file()).unwrap_or_default()
+    }
+
+    fn with_rest_of_bundle(&self, mut planned: Profile) -> Profile {
+        let (ca, rest) = (entry(table::CA), self.rest_of_bundle());
+        if !rest.is_empty() {
+            planned.set(Value::chain(ca, [planned.chain(ca), rest].concat()));
+        }
+        planned
+    }
+
     fn with(&self, given: &Given) -> Result<Definition> {
         let mut definition = self.definition.clone();
         let Definition { profile, names, .. } = &mut definition;
+        if !self.rest_of_bundle().is_empty() {
+            let ca = entry(table::CA);
+            profile.set(Value::chain(ca, profile.chain(ca)[..1].to_vec()));
+        }
         for key in &given.ca_keys {
             let is_its_ca = |ca: &Entry| {
                 ca.is_ca() && profile.certificate(*ca).is_some_and(|ca| ca.public_key() == key.public_key())

@@ -41,10 +41,25 @@ pub(super) struct NodeSettings {
 }
 
 /// Whether a file is meant as a kubeadm configuration, or as the `kubeadm-config` ConfigMap.
+///
+/// A dump of many objects is not, even with that ConfigMap among them, since its own certificates must be checked.
 pub fn is_configuration(bytes: &[u8]) -> bool {
     let lossy = text::decode_lossy(bytes);
     let kinds = ["ClusterConfiguration", "InitConfiguration", "JoinConfiguration"];
-    lossy.expose().contains("kubeadm.k8s.io/v") && kinds.iter().any(|kind| lossy.expose().contains(kind))
+    let text = lossy.expose();
+    if !text.contains("kubeadm.k8s.io/v") || !kinds.iter().any(|kind| text.contains(kind)) {
+        return false;
+    }
+    // Reading it as a configuration says what is broken.
+    let Ok(documents) = document::parse(text) else { return true };
+    let has_kind = |object: &Node, kinds: &[&str]| {
+        object.get("kind").and_then(Node::as_str).is_some_and(|kind| kinds.contains(&kind))
+    };
+    let is_own = |object: &Node| {
+        has_kind(object, &kinds) || object.get("data").is_some_and(|data| data.get("ClusterConfiguration").is_some())
+    };
+    let is_dumped = |object: &Node| has_kind(object, &["Secret", "ConfigMap"]) || object.get("items").is_some();
+    documents.iter().any(is_own) && documents.iter().all(|object| is_own(object) || !is_dumped(object))
 }
 
 impl Settings {

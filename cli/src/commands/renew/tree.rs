@@ -31,6 +31,8 @@ impl Renew {
             None => store::read_folder(target, read)?,
         };
         let tree = Tree::read(extent, &files);
+        // Before `--only` is looked up, which would call an unreadable entry absent.
+        tree.refuse_unusable_files()?;
 
         let now = global.issue_time();
         let renewal = self.renewal(tree.definition(), parent, ca.certificates)?;

@@ -184,3 +184,42 @@ fn the_commands_for_aks_engine_say_so() {
     assert_eq!(sandbox.snapshot("a"), before);
     sandbox.pki("renew c --ca-key c/ca.key").exits(2).says("kubeadm");
 }
+
+#[test]
+#[ignore = "needs kubeadm"]
+fn a_bundle_that_signs_nothing_is_no_fault_and_stays() {
+    let sandbox = two_clusters();
+    let other_signer = "sed -i /signing-cert/s,ca.crt,signer.crt, manifests/kube-controller-manager.yaml";
+    for (change, key, codes) in [("mv pki/ca.key ..", "--ca-key ca.key", &[][..]), (other_signer, "", &["passed-over"])]
+    {
+        copy_with(&sandbox, &format!("cat ../b.k/pki/ca.crt >>pki/ca.crt; {change}"));
+        sandbox.expect("t", 0, codes);
+        let bundle = sandbox.read("t/pki/ca.crt");
+        sandbox.pki(&format!("renew t --all --validity 3y {key}")).ok().hides("pki/ca.crt");
+        assert_eq!(sandbox.read("t/pki/ca.crt"), bundle);
+        sandbox.expect("t --expires-within 2y", 0, codes);
+
+        sandbox.pki(&format!("renew t --only ca --ca-validity 20y {key}")).ok();
+        let extended = sandbox.read("t/pki/ca.crt");
+        assert!(extended != bundle && extended.ends_with(&sandbox.read("b.k/pki/ca.crt")), "{extended}");
+        sandbox.expect("t", 0, codes);
+    }
+}
+
+#[test]
+#[ignore = "needs kubeadm"]
+fn another_clusters_kubeconfig_is_not_taken_over() {
+    let sandbox = two_clusters();
+    sandbox.sh("sed s/api.example.test/other.test/ b.k/admin.conf >a.k/admin.conf").ok();
+    let before = sandbox.snapshot("a");
+    let advice = "kubeadm init phase kubeconfig admin";
+    sandbox.expect("a.k", 1, &["wrong-issuer", "file-mismatch"]).says(advice).hides("pki renew");
+    sandbox.pki("renew a.k").exits(2).says(advice);
+    assert_eq!(sandbox.snapshot("a"), before);
+
+    sandbox.write("a.k/admin.conf", "[");
+    sandbox.pki("renew a.k --only admin").exits(2).says("admin.conf").says("cannot be read");
+    sandbox.sh("mv a.k/admin.conf .").ok();
+    kubeadm(&sandbox, "a", "init phase kubeconfig admin").ok();
+    sandbox.expect("a.k", 0, &[]);
+}

@@ -1,5 +1,7 @@
 //! `verify` and `inspect` on kubeadm's trees.
 
+use serde_json::json;
+
 use super::{FINALIZE_KUBELET, FIRST, Master, SECOND, copy_with, swap, two_clusters};
 use crate::support::{Sandbox, key_line};
 
@@ -133,4 +135,57 @@ fn the_kubelets_own_certificate_is_named_and_not_failed() {
     sandbox.pki("inspect t").ok().says("kubelet-client-current.pem");
     copy_with(&sandbox, "sed -i s/client-key-data/client-key/ admin.conf");
     sandbox.expect("t", 2, &["passed-over"]).says("t/admin.conf").hides("LS0t");
+}
+
+#[test]
+#[ignore = "needs kubeadm"]
+fn manifests_and_kubeconfigs_must_use_the_files_that_were_checked() {
+    let sandbox = Sandbox::new();
+    FIRST.write(&sandbox, "a");
+    for (edit, exit, code, says) in [
+        (
+            "s,front-proxy-ca.crt,ca.crt, manifests/kube-apiserver.yaml",
+            1,
+            "shared-ca",
+            "--requestheader-client-ca-file",
+        ),
+        ("/--trusted-ca-file/s,etcd/ca.crt,ca.crt, manifests/etcd.yaml", 0, "shared-ca", "--trusted-ca-file"),
+        ("s,apiserver.crt,other.crt, manifests/kube-apiserver.yaml", 0, "passed-over", "pki/other.crt"),
+    ] {
+        copy_with(&sandbox, &format!("sed -i {edit}"));
+        sandbox.expect("t", exit, &[code]).says(says).says("t/manifests/");
+    }
+    copy_with(&sandbox, "sed -i 's,authority-data:.*,authority: /etc/other.crt,' scheduler.conf");
+    sandbox.expect("t", 0, &["passed-over"]).says("/etc/other.crt");
+    copy_with(&sandbox, "sed -i /client-.*-data/d scheduler.conf");
+    sandbox.expect("t", 2, &["unreadable"]).says("no other credential");
+    for edit in [
+        "'s,authority-data:.*,authority: /etc/kubernetes/pki/ca.crt,' kubelet.conf",
+        "s,/etc/kubernetes/pki,/srv/ssl, manifests/*",
+        "'s,certificate-authority-data:.*,insecure-skip-tls-verify: true,;s/api.example.test/tunnel.test/' admin.conf",
+    ] {
+        copy_with(&sandbox, &format!("sed -i {edit}"));
+        sandbox.expect("t", 0, &[]);
+    }
+}
+
+#[test]
+#[ignore = "needs kubeadm"]
+fn a_dump_with_the_kubeadm_config_map_in_it_is_still_checked() {
+    let sandbox = Sandbox::new();
+    FIRST.write(&sandbox, "a");
+    let cluster = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\napiServer: {certSANs: [new.test]}";
+    let config_map = json!({"kind": "ConfigMap", "data": {"ClusterConfiguration": cluster}});
+    let pair = json!({"tls.crt": sandbox.read("a.k/pki/ca.crt"), "tls.key": sandbox.read("a.k/pki/sa.key")});
+    let secret = json!({"kind": "Secret", "metadata": {"name": "web"}, "stringData": pair});
+    sandbox.write("alone.json", config_map.to_string());
+    sandbox.expect("a.k alone.json", 1, &["name-missing"]);
+    let list = json!({"kind": "List", "items": [config_map, secret]});
+    for dump in [list.to_string(), format!("---\n{config_map}\n---\n{secret}\n")] {
+        sandbox.write("dump.yaml", dump);
+        copy_with(&sandbox, "cp ../dump.yaml .");
+        for targets in ["a.k dump.yaml", "t"] {
+            sandbox.expect(targets, 1, &["key-mismatch", "wrong-root"]).says("web/tls.crt");
+        }
+    }
 }
