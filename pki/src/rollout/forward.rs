@@ -31,13 +31,18 @@ impl<'a> Run<'a> {
     /// Returns once a fresh look finds every node at this step, those that joined meanwhile included.
     fn reach(&mut self, step: &Step, is_last: bool, must_reach_agents: bool) -> Result<(), Stopped> {
         let (mut has_checked_pods, mut has_followed) = (false, false);
-        for _ in 0..MOST_ROUNDS {
+        for round in 0..MOST_ROUNDS {
             if must_reach_agents {
                 self.fleet.require_agents()?;
             }
             self.refuse_skipping(step.stage)?;
             let stages = self.stages()?;
-            let (kubelets, jobs) = (self.kubelet_jobs(&self.fleet.nodes, step)?, self.jobs(&self.fleet.nodes, step)?);
+            let (kubelets, mut jobs) =
+                (self.kubelet_jobs(&self.fleet.nodes, step)?, self.jobs(&self.fleet.nodes, step)?);
+            // What one restart did not mend, another will not.
+            jobs.retain(|job| {
+                round == 0 || !matches!(&job.work, Work::Install(change, _) if change.file_names().is_empty())
+            });
             if !kubelets.is_empty() {
                 self.pass(&Stage::Reissued.to_string(), &kubelets, false)?;
             } else if step.stage == Stage::Finished
