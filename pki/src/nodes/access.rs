@@ -112,6 +112,10 @@ impl Host {
         &self.address
     }
 
+    pub(super) fn is_by_address(&self) -> bool {
+        self.address.parse::<IpAddr>().is_ok()
+    }
+
     /// Whether it is a master.
     pub fn is_master(&self) -> bool {
         self.machine != Machine::Agent
@@ -138,13 +142,14 @@ pub(crate) fn in_parallel<T: Sync, R: Send>(items: &[T], width: usize, work: imp
     let worker = || std::iter::from_fn(next).map(|(index, item)| (index, work(item))).collect::<Vec<_>>();
     let mut results: Vec<(usize, R)> = std::thread::scope(|scope| {
         let workers: Vec<_> = (0..width.min(items.len())).map(|_| scope.spawn(worker)).collect();
-        workers
-            .into_iter()
-            .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
+        workers.into_iter().flat_map(joined).collect()
     });
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+pub(super) fn joined<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 #[cfg(test)]

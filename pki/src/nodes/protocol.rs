@@ -54,7 +54,7 @@ impl Os {
         }
     }
 
-    /// The first line to send, which holds the scripts. It gets an empty reply.
+    /// What to send first: the scripts. It gets an empty reply.
     pub fn greeting(self) -> String {
         const LINUX: &str = concat!(
             include_str!("scripts/session.sh"),
@@ -66,7 +66,8 @@ impl Os {
             "reply 0 ''\n"
         );
         match self {
-            Self::Linux => self.line("eval", [LINUX]),
+            // The shell would read them a byte at a time, which takes as long as a whole survey.
+            Self::Linux => format!("eval \"$(head -c {})\"\n{LINUX}", LINUX.len()),
             Self::Windows => self.line(include_str!("scripts/windows.ps1"), []),
         }
     }

@@ -5,12 +5,14 @@ use std::collections::{HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
+use super::access::joined;
 use super::api::{self, Api, ApiFailure, Metadata};
 use super::{Access, Host, NodeState, Request, Site, Unreached, in_parallel};
 use crate::Result;
 
 /// Nodes that are asked at once.
-pub(crate) const WIDTH: usize = 32;
+const WIDTH: usize = 32;
+const MASTER_PREFIX: &str = "k8s-master-";
 
 /// Every node of a cluster.
 #[derive(Clone, Debug)]
@@ -40,6 +42,14 @@ pub enum Listing {
     Complete,
     /// The API did not answer, so they are those that etcd's file mentions. Some may be gone, and others missing.
     Remembered(ApiFailure),
+}
+
+/// A node that the cluster or the caller names.
+struct Listed {
+    host: Host,
+    addresses: Vec<String>,
+    /// Whether it may be a master, or another node's address.
+    may_be_known: bool,
 }
 
 #[derive(Deserialize)]
@@ -89,28 +99,42 @@ impl Survey {
     ) -> Result<Self> {
         let also = also.iter().map(|name| Host::agent(name, false)).collect::<Result<Vec<_>>>()?;
         let ask = |host: &Host| Surveyed { host: host.clone(), state: read(host), lease_age: None };
-        let mut nodes = in_parallel(&site.masters, WIDTH, ask);
-        let reached: Vec<Host> = nodes.iter().filter(|node| node.state.is_ok()).map(|node| node.host.clone()).collect();
-        let api = Api { access, masters: &reached };
-        let (mut agents, listing) = list_agents(&nodes, api);
-        agents.extend(also);
-        let mut seen: HashSet<&str> = nodes.iter().flat_map(|node| [node.name(), node.host.address()]).collect();
-        let agents = agents.iter().filter(|host| seen.insert(host.address())).cloned();
-        let (skipped, mut agents): (Vec<Host>, Vec<Host>) =
-            agents.partition(|host| skip.iter().any(|name| name == host.address()));
-        agents.sort_by(|one, other| one.address().cmp(other.address()));
+        let ask_all = |hosts: &[Host]| in_parallel(hosts, WIDTH, ask);
+        let api = Api { access, masters: &site.masters };
+        let is_skipped = |host: &Host| skip.iter().any(|name| name == host.address());
 
-        let (agents, leases) = std::thread::scope(|scope| {
-            let leases = scope.spawn(|| if listing == Listing::Complete { lease_ages(api) } else { HashMap::new() });
-            (in_parallel(&agents, WIDTH, ask), leases.join().unwrap_or_default())
+        // The first master lists the agents before it is read itself, so that their logins need not wait.
+        let (mut nodes, listed, listing, leases) = std::thread::scope(|scope| {
+            let other_masters = scope.spawn(|| ask_all(&site.masters[1..]));
+            let (mut listed, listing) = list_nodes(site, api);
+            listed.extend(also.into_iter().map(|host| Listed::new(host, Vec::new(), site)));
+            listed.sort_by(|one, other| one.host.address().cmp(other.host.address()));
+            listed.dedup_by(|one, other| one.host.address() == other.host.address());
+            let is_complete = listing == Listing::Complete;
+            let leases = scope.spawn(move || if is_complete { lease_ages(api) } else { HashMap::new() });
+            let agents = listed.iter().filter(|node| !node.may_be_known && !is_skipped(&node.host));
+            let hosts: Vec<Host> = site.masters[..1].iter().chain(agents.map(|node| &node.host)).cloned().collect();
+            let mut nodes = ask_all(&hosts);
+            nodes.splice(1..1, joined(other_masters));
+            (nodes, listed, listing, joined(leases))
         });
-        nodes.extend(agents);
-        // One node may have been given by its address, and listed by its name.
-        let names: HashSet<String> = nodes.iter().map(|node| node.host.address().to_owned()).collect();
-        nodes.retain(|node| {
-            let is_address = !node.host.is_master() && node.host.address().parse::<std::net::IpAddr>().is_ok();
-            !is_address || !node.state.as_ref().is_ok_and(|state| names.contains(&state.name))
-        });
+        // A node that only looks like a master is an agent.
+        let masters = &nodes[..site.masters.len()];
+        let agents = listed.iter().filter(|node| !node.may_be_known || !masters.iter().any(|master| node.is(master)));
+        let (skipped, agents): (Vec<&Listed>, Vec<&Listed>) = agents.partition(|node| is_skipped(&node.host));
+        let skipped = skipped.into_iter().map(|node| node.host.clone()).collect();
+        // A node may have been given by its address, and listed by its name.
+        let names: HashSet<&str> = nodes.iter().map(Surveyed::name).collect();
+        let is_new = |host: &Host| {
+            !host.is_by_address()
+                || !access
+                    .ask(host, &Request::new("own_name", 30))
+                    .is_ok_and(|name| names.contains(name.expose().trim()))
+        };
+        let late: Vec<Host> =
+            agents.into_iter().filter(|node| node.may_be_known).map(|node| node.host.clone()).collect();
+        let late = in_parallel(&late, WIDTH, |host| is_new(host).then(|| ask(host)));
+        nodes.extend(late.into_iter().flatten());
         for node in &mut nodes {
             let offset = node.state.as_ref().map(|state| state.clock_offset).unwrap_or_default();
             node.lease_age = leases.get(node.name()).map(|age| age.saturating_add(offset));
@@ -123,7 +147,7 @@ impl Surveyed {
     /// The name by which Kubernetes knows it, or else its address.
     pub fn name(&self) -> &str {
         match &self.state {
-            Ok(state) if self.host.address().parse::<std::net::IpAddr>().is_ok() => &state.name,
+            Ok(state) if self.host.is_by_address() => &state.name,
             _ => self.host.address(),
         }
     }
@@ -134,23 +158,40 @@ impl Surveyed {
     }
 }
 
-/// Every node that the cluster knows of. The masters are among them, unless they are known only by their address.
-fn list_agents(masters: &[Surveyed], api: Api<'_>) -> (Vec<Host>, Listing) {
-    let is_unreached_master = |address: &NodeAddress| {
-        masters.iter().any(|master| master.state.is_err() && master.host.address() == address.address)
-    };
+impl Listed {
+    fn new(host: Host, mut addresses: Vec<String>, site: &Site) -> Self {
+        addresses.push(host.address().to_owned());
+        let has_masters_address = site.masters.iter().any(|master| addresses.iter().any(|own| own == master.address()));
+        Self {
+            may_be_known: has_masters_address || host.is_by_address() || host.address().starts_with(MASTER_PREFIX),
+            host,
+            addresses,
+        }
+    }
+
+    /// A master that was not reached is known only by its address.
+    fn is(&self, master: &Surveyed) -> bool {
+        let address = master.host.address();
+        [master.name(), address].contains(&self.host.address())
+            || master.state.is_err() && self.addresses.iter().any(|own| own == address)
+    }
+}
+
+fn list_nodes(site: &Site, api: Api<'_>) -> (Vec<Listed>, Listing) {
+    // The API admits only names that are host names.
+    let listed =
+        |name: &str, is_windows, addresses| Some(Listed::new(Host::agent(name, is_windows).ok()?, addresses, site));
     match api.list::<Node>("/api/v1/nodes?") {
         Ok(nodes) => {
-            let agents = nodes.iter().filter(|node| !node.status.addresses.iter().any(is_unreached_master));
-            // The API admits only names that are host names.
-            let agents = agents.filter_map(|node| Host::agent(&node.metadata.name, is_windows(node)).ok());
-            (agents.collect(), Listing::Complete)
+            let addresses = |node: &Node| node.status.addresses.iter().map(|own| own.address.clone()).collect();
+            let nodes = nodes.iter().filter_map(|node| listed(&node.metadata.name, is_windows(node), addresses(node)));
+            (nodes.collect(), Listing::Complete)
         }
         Err(failure) => {
             let request = Request::new("remembered_nodes", 60);
             let names = api.masters.iter().find_map(|master| api.access.ask(master, &request).ok()).unwrap_or_default();
-            let names = names.expose().lines().filter(|name| !name.starts_with("k8s-master-"));
-            (names.filter_map(|name| Host::agent(name, false).ok()).collect(), Listing::Remembered(failure))
+            let names = names.expose().lines().filter(|name| !name.starts_with(MASTER_PREFIX));
+            (names.filter_map(|name| listed(name, false, Vec::new())).collect(), Listing::Remembered(failure))
         }
     }
 }

@@ -33,7 +33,7 @@ survey_certificates() {
 }
 
 survey_key() {
-    text=$(timeout 10 openssl pkey -passin pass: -pubout -in "$2" 2>/dev/null) || return 0
+    text=$(openssl pkey -passin pass: -pubout -in "$2" 2>/dev/null) || return 0
     text=${text#*KEY-----}
     text=${text%%-----*}
     echo "public $1 ${text//$'\n'/}"
@@ -70,6 +70,10 @@ survey_records() {
         read -r changed <"$record/changed"
         echo "record ${record##*/} $state $purpose $changed"
     done
+}
+
+own_name() {
+    echo "${HOSTNAME,,}"
 }
 
 # health ADDRESS: of a master.
