@@ -16,8 +16,7 @@ fn on_the_bed_an_expired_cluster_is_revived_and_then_changes_its_ca_at_once() {
 
     expire(&bed);
     bed.pki("rollout expired --yes").exits(1).says("expired");
-    bed.pki("rollout c --dry-run").ok().says("short outage").says(&agent(0));
-    bed.pki("rollout c --yes").ok();
+    bed.pki("rollout c --yes").ok().says("short outage").says(&format!("  {}\n", agent(0)));
     bed.assert_holds("c");
     assert_pods_reach_the_api(&bed);
     bed.pki("rollout c --yes --rollback").exits(1).says("expired certificates");

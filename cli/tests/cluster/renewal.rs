@@ -29,9 +29,40 @@ fn on_the_bed_renewals_reach_three_masters() {
     bed.assert_works();
 }
 
+#[test]
+#[ignore = "needs the bed"]
+fn on_the_bed_the_only_master_survives_a_failed_gate_and_a_step_that_dies() {
+    let bed = Bed::start(1, 0);
+    bed.sandbox.pki("renew c --only ca --ca-validity 40y").ok();
+    refuse_to_start_with_another(&bed, &master(0), "etcd", "deployed", "ca.crt");
+    bed.pki("rollout c --yes").exits(1).says("one master").says("etcd is not running").hides("fails with those too");
+    bed.assert_holds("deployed");
+
+    // The step dies on the node itself, with the files changed and the kubelet stopped.
+    bed.on(&master(0), "cp /run/unit /etc/bed/etcd; cp /usr/local/bin/systemctl /run/systemctl").ok();
+    let dies = "sed -i '2i [[ $1 != restart ]] || exec pkill -KILL -f \"^bash -c while\"' /usr/local/bin/systemctl";
+    bed.on(&master(0), dies).ok();
+    bed.pki("rollout c --yes").exits(2).says("the same command again");
+    bed.on(&master(0), "cp /run/systemctl /usr/local/bin; ! systemctl is-active kubelet").ok();
+    bed.pki("rollout c --yes").ok();
+    bed.assert_holds("c");
+    assert_eq!(
+        bed.kubectl("get configmap kube-root-ca.crt --output 'jsonpath={.data.ca\\.crt}'"),
+        bed.sandbox.read("c/ca.crt")
+    );
+    bed.assert_works();
+}
+
+/// From now on, the unit starts only with this folder's file. `/run/unit` has what it was.
+fn refuse_to_start_with_another(bed: &Bed, node: &str, unit: &str, folder: &str, file: &str) {
+    let (copy, unit) = (bed.copy_to(node, folder), format!("/etc/bed/{unit}"));
+    let picky = format!("sh -c 'cmp {CERTS}/{file} {copy}/{file} && exec $(cat /run/unit)'");
+    bed.on(node, &format!("cp {unit} /run/unit; echo \"{picky}\" >{unit}")).ok();
+}
+
 fn nothing_to_do_restarts_nothing(bed: &Bed) {
     let before = bed.all_processes();
-    bed.pki("rollout c").ok().says("nothing to do");
+    bed.pki(&format!("rollout c --node 10.240.0.4 --node {}", master(1))).ok().says("nothing to do");
     bed.pki("rollout c --rollback").ok().says("nothing to do");
     bed.on(&master(1), &format!("chmod 644 {CERTS}/ca.key; chown root {CERTS}/etcdpeer1.crt")).ok();
     bed.pki("rollout c --yes").ok().says("files:    ca.key\n");
@@ -187,10 +218,7 @@ fn a_failed_gate_puts_the_old_files_back(bed: &Bed) {
     for node in [agent(0), agent(1)] {
         bed.on(&node, &format!("cp {}/client.crt {CERTS}", bed.copy_to(&node, "named"))).ok();
     }
-    let picky =
-        format!("echo \"sh -c 'cmp {CERTS}/client.crt /var/lib/named/client.crt && exec $(cat /etc/bed/kubelet)'\"");
-    bed.on(&agent(0), &format!("cp /etc/bed/kubelet /run/unit; {picky} >/run/picky; cp /run/picky /etc/bed/kubelet"))
-        .ok();
+    refuse_to_start_with_another(bed, &agent(0), "kubelet", "named", "client.crt");
     bed.pki("rollout c --yes")
         .exits(1)
         .says(&format!("{} failed its gate", agent(0)))

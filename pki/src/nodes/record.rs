@@ -64,6 +64,10 @@ impl Record {
         })
     }
 
+    pub(crate) fn is_in_effect(&self) -> bool {
+        !matches!(self.progress, Progress::Undone | Progress::Failed)
+    }
+
     pub(crate) fn is_unfinished(&self) -> bool {
         matches!(self.progress, Progress::Installing | Progress::Undoing)
     }

@@ -109,6 +109,16 @@ impl Fleet {
         self.nodes.iter().flat_map(|node| &node.state.records)
     }
 
+    pub(super) fn last_rollout(&self) -> impl Iterator<Item = &Record> {
+        let last = self.records().map(|record| record.purpose.rollout).max();
+        self.records().filter(move |record| Some(record.purpose.rollout) == last)
+    }
+
+    /// Whether pods, tokens or ConfigMaps have yet to follow a change.
+    pub(super) fn has_loose_ends(&self) -> bool {
+        self.records().any(|record| record.is_open && record.progress != Progress::Failed)
+    }
+
     pub(super) fn next_number(&self) -> u32 {
         self.records().map(|record| record.number).max().unwrap_or_default() + 1
     }

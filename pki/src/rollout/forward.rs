@@ -22,8 +22,28 @@ impl<'a> Run<'a> {
             self.read_nodes_again()?;
         }
         let steps = self.remaining_steps()?;
+        self.complete_stage_before(steps[0].stage)?;
         for (index, step) in steps.iter().enumerate() {
             self.reach(step, index + 1 == steps.len(), must_reach_agents)?;
+        }
+        Ok(())
+    }
+
+    /// A stage's folder may be given after a run that had written the files of the stage before, and was then killed.
+    fn complete_stage_before(&mut self, stage: Stage) -> Result<(), Stopped> {
+        let is_ahead = |run: &Self| -> Result<bool, Stopped> {
+            let has_begun = run.stages()?[..run.fleet.masters().count()].contains(&stage);
+            Ok(stage > Stage::Reissued && !run.has_announced_outage && !has_begun)
+        };
+        let unfinished =
+            self.fleet.nodes.iter().filter_map(|node| Some(Job { node, work: Work::Finish(node.unfinished()?) }));
+        let unfinished: Vec<Job<'_>> = unfinished.collect();
+        if !unfinished.is_empty() && is_ahead(self)? {
+            self.pass("unfinished changes", &unfinished, false)?;
+            self.read_nodes_again()?;
+        }
+        if self.fleet.has_loose_ends() && is_ahead(self)? && self.follow_up(false)? {
+            self.read_nodes_again()?;
         }
         Ok(())
     }
@@ -129,7 +149,7 @@ impl<'a> Run<'a> {
         self.fleet.nodes.iter().map(|node| self.target.place(node)).collect()
     }
 
-    fn slowest_master(&self) -> Result<Stage, Stopped> {
+    pub(super) fn slowest_master(&self) -> Result<Stage, Stopped> {
         Ok(self.stages()?.into_iter().take(self.fleet.masters().count()).min().unwrap_or(Stage::Finished))
     }
 

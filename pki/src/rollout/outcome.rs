@@ -159,6 +159,12 @@ impl Preview {
     pub fn is_empty(&self) -> bool {
         self.steps.is_empty() && !self.has_loose_ends
     }
+
+    /// Whether any node gets a file whose name begins so.
+    pub(super) fn changes(&self, name: &str) -> bool {
+        let mut files = self.steps.iter().flat_map(|step| &step.nodes).flat_map(|node| &node.files);
+        files.any(|file| file.starts_with(name))
+    }
 }
 
 impl PlannedNode {

@@ -3,10 +3,10 @@
 use super::difference::after;
 use super::fleet::Node;
 use super::target::{STAGES, Step};
-use super::{Notice, PlannedNode, Preview, Run, Stopped};
+use super::{Notice, Preview, Run, Stopped};
 use crate::apimodel::TABLE;
 use crate::definition::Machine;
-use crate::nodes::{Progress, Stage};
+use crate::nodes::{Record, Stage};
 
 impl Run<'_> {
     pub(super) fn preview_forward(&mut self) -> Result<Preview, Stopped> {
@@ -16,9 +16,8 @@ impl Run<'_> {
         let first_jobs = self.jobs(&self.fleet.nodes, &steps[0])?;
         let touches_masters = self.changes_ca || first_jobs.iter().any(|job| job.node.host.is_master());
         let is_revival = touches_masters && self.needs_revival()?;
-        let switches_masters =
-            self.fleet.masters().any(|master| self.target.place(master).is_ok_and(|stage| stage < Stage::Switched))
-                && last.stage >= Stage::Switched;
+        let slowest = self.slowest_master()?;
+        let switches_masters = slowest < Stage::Switched && last.stage >= Stage::Switched;
         self.has_announced_outage = is_revival || self.target.is_at_once && switches_masters;
         self.revives = is_revival && self.has_expired_master();
         self.join_last_rollout();
@@ -31,14 +30,12 @@ impl Run<'_> {
             let is_ahead = |node: &Node| self.target.place(node).is_ok_and(|stage| stage > step.stage);
             nodes = nodes.iter().map(|node| if is_ahead(node) { node.clone() } else { after(node, step) }).collect();
         }
-        let ends_rotation = last.stage == Stage::Finished
-            && self.fleet.masters().any(|master| self.target.place(master).is_ok_and(|stage| stage < last.stage));
+        let ends_rotation = last.stage == Stage::Finished && slowest < Stage::Finished;
         if self.front_proxy_is_due(ends_rotation)? {
             preview.steps.extend(self.planned_front_proxy());
         }
-        preview.has_loose_ends =
-            self.fleet.records().any(|record| record.is_open && record.progress != Progress::Failed)
-                || self.options.restart_pods && self.fleet.is_listed() && self.has_pods_to_restart()?;
+        preview.has_loose_ends = self.fleet.has_loose_ends()
+            || self.options.restart_pods && self.fleet.is_listed() && self.has_pods_to_restart()?;
         self.refuse_the_unsafe(&preview, steps)?;
         self.add_notices(&mut preview, last.stage, switches_masters);
         Ok(preview)
@@ -47,27 +44,18 @@ impl Run<'_> {
     /// The stages of one rotation are one rollout, and so are a killed run and the next.
     fn join_last_rollout(&mut self) {
         let digests = [self.target.digest(true), self.target.digest(false)];
-        let last = self
-            .fleet
-            .records()
-            .max_by_key(|record| record.number)
-            .filter(|record| record.progress != Progress::Undone);
-        self.identity = match last {
-            Some(last) if digests.contains(&last.purpose.target) && (last.is_open || self.changes_ca) => {
-                (last.purpose.rollout, last.purpose.target.clone())
-            }
-            _ => (self.fleet.next_number(), self.target.digest(self.changes_ca)),
+        let is_rotation = self.changes_ca || self.target.steps[0].stage < Stage::Finished;
+        let is_ours = |record: &&Record| {
+            record.is_in_effect() && digests.contains(&record.purpose.target) && (record.is_open || is_rotation)
+        };
+        self.identity = match self.fleet.last_rollout().find(is_ours) {
+            Some(record) => (record.purpose.rollout, record.purpose.target.clone()),
+            None => (self.fleet.next_number(), self.target.digest(is_rotation)),
         };
     }
 
     fn refuse_the_unsafe(&self, preview: &Preview, steps: &[Step]) -> Result<(), Stopped> {
-        let changes = |name: &str| {
-            preview
-                .steps
-                .iter()
-                .flat_map(|step| &step.nodes)
-                .any(|node| node.files.iter().any(|file| file.starts_with(name)))
-        };
+        let changes = |name: &str| preview.changes(name);
         if self.target.site.has_cosmos_etcd && (self.changes_ca || changes("etcdclient") || changes("proxy")) {
             return Err(Stopped::CosmosEtcd);
         }
@@ -89,13 +77,11 @@ impl Run<'_> {
     }
 
     fn add_notices(&self, preview: &mut Preview, last: Stage, switches_masters: bool) {
-        let nodes: Vec<&PlannedNode> = preview.steps.iter().flat_map(|step| &step.nodes).collect();
-        let changes = |name: String| nodes.iter().any(|node| node.files.contains(&name));
-        let masters = self
-            .fleet
-            .masters()
-            .filter(|master| master.state.kubeconfig.is_some() && !master.state.has_plain_kubeconfig);
-        let left_alone: Vec<String> = masters.map(|master| master.name.clone()).collect();
+        let changes = |name: String| preview.changes(&name);
+        let has_own_kubeconfig =
+            |master: &&Node| master.state.kubeconfig.is_some() && !master.state.has_plain_kubeconfig;
+        let left_alone: Vec<String> =
+            self.fleet.masters().filter(has_own_kubeconfig).map(|master| master.name.clone()).collect();
         let changes_profile =
             TABLE.stored_entries(self.fleet.masters().count()).any(|entry| changes(entry.certificate().file_name()));
         let kubeconfigs = if switches_masters || self.changes_ca && last == Stage::Reissued {

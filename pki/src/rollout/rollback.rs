@@ -1,5 +1,8 @@
 //! Undoing the last rollout from the nodes' own backups, its last step first. No key is sent.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use super::fleet::Node;
 use super::forward::REVIVAL;
 use super::pass::{Job, Work};
@@ -9,8 +12,11 @@ use crate::apimodel::ca;
 use crate::nodes::{Progress, Record, Stage};
 use crate::plan::AT_ONCE;
 
-/// The records that are undone in one round: their step's name, and their numbers.
-type Round = (String, Vec<u32>);
+/// The records that are undone together.
+struct Round {
+    step: String,
+    numbers: BTreeSet<u32>,
+}
 
 impl Run<'_> {
     pub(super) fn preview_rollback(&mut self) -> Result<Preview, Stopped> {
@@ -22,22 +28,21 @@ impl Run<'_> {
         }
         self.fleet.require_agents()?;
         let rounds = self.rounds();
-        let has_step = |name: &str| rounds.iter().any(|(step, _)| step == name);
+        let has_step = |name: &str| rounds.iter().any(|round| round.step == name);
         if has_step(REVIVAL) {
             return Err(Stopped::RevivalCannotBeUndone);
         }
-        self.changes_ca = rounds.iter().any(|(step, _)| step == AT_ONCE || stage_named(step).is_some());
+        self.changes_ca = rounds.iter().any(|round| round.step == AT_ONCE || stage_named(&round.step).is_some());
         self.has_announced_outage = !rounds.is_empty() && (self.needs_revival()? || has_step(AT_ONCE));
         self.refuse_stranding(&rounds)?;
 
         let mut preview = Preview::default();
-        preview.steps.extend(
-            rounds.iter().filter_map(|round| self.planned_step(&format!("undo {}", round.0), &self.undo_jobs(round))),
-        );
+        for round in &rounds {
+            preview.steps.extend(self.planned_step(&format!("undo {}", round.step), &self.undo_jobs(round)));
+        }
         preview.has_loose_ends =
             self.fleet.records().any(|record| record.is_open && record.progress == Progress::Undone);
-        let token_key = self.target.token_entry().key().file_name();
-        if preview.steps.iter().flat_map(|step| &step.nodes).any(|node| node.files.contains(&token_key)) {
+        if preview.changes(&self.target.token_entry().key().file_name()) {
             self.require_choice_about_tokens()?;
             preview.notices.push(Notice::NewTokenKey);
         }
@@ -46,16 +51,13 @@ impl Run<'_> {
 
     pub(super) fn roll_back(&mut self) -> Result<(), Stopped> {
         let rounds = self.rounds();
+        let had_switched = self.fleet.last_rollout().any(|record| is_switch(&record.purpose.step));
         for (index, round) in rounds.iter().enumerate() {
-            let step = round.0.as_str();
-            if stage_named(step) == Some(Stage::Reissued) && self.has_undone_switch() {
+            let step = round.step.as_str();
+            if stage_named(step) == Some(Stage::Reissued) && had_switched {
                 // Only a pod that started since stage 1 can have had the new root.
-                let since = self
-                    .fleet
-                    .masters()
-                    .flat_map(|master| self.undone_in(round, master))
-                    .map(|record| record.time)
-                    .min();
+                let records = self.fleet.masters().flat_map(|master| self.undone_in(round, master));
+                let since = records.map(|record| record.time).min();
                 self.follow_up(false)?;
                 self.clear_old_root(since)?;
             } else if step == front_proxy::PAIR {
@@ -84,31 +86,18 @@ impl Run<'_> {
 
     /// What is still installed of the last rollout. Once that is nothing, earlier rollouts stay as they are.
     fn rounds(&self) -> Vec<Round> {
-        let last = self.fleet.records().map(|record| record.purpose.rollout).max();
         let lowest = self.target.steps.first().map(|step| step.stage).filter(|_| self.target.is_one_stage);
         // The front proxy comes after the last stage.
         let rank = |record: &Record| stage_named(&record.purpose.step).map_or(usize::MAX, |stage| stage as usize);
-        let is_wanted = |record: &&Record| {
-            Some(record.purpose.rollout) == last
-                && is_in_effect(record)
-                && lowest.is_none_or(|stage| rank(record) >= stage as usize)
+        let is_wanted =
+            |record: &&Record| record.is_in_effect() && lowest.is_none_or(|stage| rank(record) >= stage as usize);
+        let mut records: Vec<&Record> = self.fleet.last_rollout().filter(is_wanted).collect();
+        records.sort_by_key(|record| Reverse((rank(record), record.number)));
+        let round = |records: &[&Record]| Round {
+            step: records[0].purpose.step.clone(),
+            numbers: records.iter().map(|record| record.number).collect(),
         };
-        let mut records: Vec<&Record> = self.fleet.records().filter(is_wanted).collect();
-        records.sort_by_key(|record| std::cmp::Reverse((rank(record), record.number)));
-        let rounds = records.chunk_by(|one, other| one.purpose.step == other.purpose.step);
-        rounds
-            .map(|records| {
-                (
-                    records[0].purpose.step.clone(),
-                    records
-                        .iter()
-                        .map(|record| record.number)
-                        .collect::<std::collections::BTreeSet<_>>()
-                        .into_iter()
-                        .collect(),
-                )
-            })
-            .collect()
+        records.chunk_by(|one, other| one.purpose.step == other.purpose.step).map(round).collect()
     }
 
     fn undo_jobs(&self, round: &Round) -> Vec<Job<'_>> {
@@ -119,22 +108,16 @@ impl Run<'_> {
         self.fleet.nodes.iter().filter_map(job).collect()
     }
 
-    fn undone_in<'n>(&self, (step, numbers): &Round, node: &'n Node) -> Vec<&'n Record> {
-        let is_part =
-            |record: &&Record| record.purpose.step == *step && numbers.contains(&record.number) && is_in_effect(record);
+    fn undone_in<'n>(&self, Round { step, numbers }: &Round, node: &'n Node) -> Vec<&'n Record> {
+        let is_part = |record: &&Record| {
+            record.purpose.step == *step && numbers.contains(&record.number) && record.is_in_effect()
+        };
         node.state.records.iter().rev().filter(is_part).collect()
-    }
-
-    fn has_undone_switch(&self) -> bool {
-        let last = self.fleet.records().map(|record| record.purpose.rollout).max();
-        self.fleet.records().any(|record| {
-            Some(record.purpose.rollout) == last && stage_named(&record.purpose.step) == Some(Stage::Switched)
-        })
     }
 
     /// A node that trusts the new CA and has no record of getting it would be locked out.
     fn refuse_stranding(&self, rounds: &[Round]) -> Result<(), Stopped> {
-        for round in rounds.iter().filter(|(step, _)| step == AT_ONCE || stage_named(step) == Some(Stage::Switched)) {
+        for round in rounds.iter().filter(|round| is_switch(&round.step)) {
             let has_switched =
                 |node: &&Node| self.undone_in(round, node).iter().any(|record| record.progress == Progress::Installed);
             let Some(master) = self.fleet.masters().find(has_switched) else { continue };
@@ -149,8 +132,9 @@ impl Run<'_> {
     }
 }
 
-fn is_in_effect(record: &Record) -> bool {
-    !matches!(record.progress, Progress::Undone | Progress::Failed)
+/// Whether this step makes the nodes trust the new CA.
+fn is_switch(step: &str) -> bool {
+    step == AT_ONCE || stage_named(step) == Some(Stage::Switched)
 }
 
 fn stage_named(step: &str) -> Option<Stage> {

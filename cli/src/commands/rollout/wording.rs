@@ -12,7 +12,7 @@ use crate::stages;
 use crate::status::Status;
 use crate::terminal::shell_word;
 
-const RERUN: &str = "run the same command again, which goes on from where this one stopped";
+const RERUN: &str = "run the same command again, which goes on from what the nodes hold";
 
 pub(super) fn notice(notice: &Notice, target: &Path) -> String {
     let stage = |name: &str| shell_word(&stages::sibling(target, name));
@@ -102,5 +102,5 @@ fn unreached(host: &Host, why: &Unreached, ssh: &Ssh) -> (String, String) {
     } else {
         String::new()
     };
-    (format!("{} was not reached: {why}", host.address()), ssh.advice(host, why) + &skip)
+    (format!("{} was not reached: {why}", host.address()), format!("{}{skip}. Then {RERUN}", ssh.advice(host, why)))
 }
