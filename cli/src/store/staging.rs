@@ -38,7 +38,11 @@ impl Staging<'_> {
             directories.extend(system::create_directories(parent(&staging.join(&file.name)), owner)?);
         }
         let write = |file: &&formats::File| {
-            let mut draft = system::create(&staging.join(&file.name), Owner::of(&self.folder.join(&file.name)))?;
+            let old = self.folder.join(&file.name);
+            let mut draft = system::create(&staging.join(&file.name), Owner::of(&old))?;
+            if !file.is_secret() {
+                system::keep_readers(&draft, &old)?;
+            }
             draft.write_all(file.content.expose().as_bytes()).map(|()| draft)
         };
         system::create(&staging.join(COMMAND), owner)?.write_all(&this_command())?;

@@ -57,6 +57,20 @@ pub(super) fn open_to_append(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
+/// Lets the users who can read `old` read the file that replaces it. Programs on a node need that of a CA's certificate.
+pub(super) fn keep_readers(new: &File, old: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    if let Ok(old) = fs::symlink_metadata(old)
+        && old.is_file()
+        && old.mode() & 0o044 != 0
+    {
+        new.set_permissions(fs::Permissions::from_mode(0o600 | old.mode() & 0o044))?;
+    }
+    #[cfg(not(unix))]
+    let _ = (new, old);
+    Ok(())
+}
+
 /// Whether other users may read a file.
 pub(super) fn is_exposed(path: &Path) -> bool {
     #[cfg(unix)]

@@ -18,12 +18,17 @@ pub(super) fn ca_parameters(like: Option<&Certificate>, above: &[Certificate]) -
     });
     parameters.key_usages =
         vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+    let has_same_issuer = like.is_some_and(|old| old.is_issued_by(above.first().unwrap_or(old)));
     for extension in like.into_iter().flat_map(extensions) {
         match extension.parsed_extension() {
             // These are written anew, so a CA that lacked them gains what strict clients demand.
             ParsedExtension::AuthorityKeyIdentifier(_)
             | ParsedExtension::SubjectKeyIdentifier(_)
             | ParsedExtension::BasicConstraints(_) => continue,
+            // These tell where the issuer publishes its CRL and its certificate.
+            ParsedExtension::CRLDistributionPoints(_) | ParsedExtension::AuthorityInfoAccess(_) if !has_same_issuer => {
+                continue;
+            }
             ParsedExtension::KeyUsage(_) => parameters.key_usages.clear(),
             _ => {}
         }

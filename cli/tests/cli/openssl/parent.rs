@@ -206,3 +206,16 @@ fn a_lost_ca_is_not_taken_for_a_root() {
     sandbox.pki(&format!("rotate-ca lost.json --at-once -o r {PARENT}")).ok();
     assert_strictly_valid(&sandbox, "r/at-once", "r/at-once");
 }
+
+#[test]
+fn an_issuers_addresses_do_not_outlast_it() {
+    let sandbox = company();
+    let published =
+        "crlDistributionPoints=URI:http://old.test/ca.crl\nauthorityInfoAccess=caIssuers;URI:http://old.test/ca.crt";
+    Make { flags: "-days 40", ..make("ca", "issuing", &format!("{CA}{published}")) }.sign(&sandbox);
+    sandbox.pki(&format!("{INIT} -o c --ca-cert ca.crt --ca-key ca.key")).ok();
+    sandbox.pki(&format!("renew c --only ca --ca-validity 50d {PARENT}")).ok();
+    openssl(&sandbox, "x509 -in c/ca.crt -noout -text").says("old.test/ca.crl").says("old.test/ca.crt");
+    sandbox.pki("renew c --only ca --ca-validity 60d --parent-cert root.crt --parent-key root.key").ok();
+    openssl(&sandbox, "x509 -in c/ca.crt -noout -text").hides("old.test");
+}

@@ -31,3 +31,10 @@ fn a_name_is_removed_from_the_certificate_and_the_apimodel() {
         sandbox.pki(&format!("renew c {flags}")).exits(2).says("the cluster needs it");
     }
 }
+
+#[test]
+fn a_certificate_keeps_its_readers_and_a_key_does_not() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.sh("chmod 644 c/client.crt c/client.key; pki renew c --all --new-key").ok();
+    assert_eq!(sandbox.sh("stat -c %a c/client.crt c/client.key c/apiserver.crt").ok().stdout, "644\n600\n600\n");
+}
