@@ -38,6 +38,13 @@ pub(crate) fn is_in_place(input: &Path, output: &Path) -> bool {
     is_file && input.canonicalize().is_ok_and(|input| output.canonicalize().ok() == Some(input))
 }
 
+/// Where a file of `folder` really lies, if links to folders lead to another place within it.
+pub(crate) fn real_name(folder: &Path, name: &str) -> Option<String> {
+    let path = folder.join(name);
+    let real = path.parent()?.canonicalize().ok()?.join(path.file_name()?);
+    Some(real.strip_prefix(folder.canonicalize().ok()?).ok()?.to_str()?.to_owned())
+}
+
 /// Refuses an output that is `source` under any name, before the work of reading it.
 pub(crate) fn refuse_same(source: &Path, output: &Path) -> Result<()> {
     inputs::protect(source);

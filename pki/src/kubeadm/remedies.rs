@@ -5,12 +5,14 @@ use jiff::SignedDuration;
 use super::table;
 use super::{Home, Tree};
 use crate::Remedy;
-use crate::check::Finding;
+use crate::check::{Code, Finding};
 use crate::definition::Entry;
 use crate::x509::Certificate;
 
 pub(super) const ROTATE_BY_HAND: &str =
     "replace the CA as \"Manual Rotation of CA Certificates\" in the Kubernetes documentation describes";
+
+const OWN_CA_IN_SECRET: &str = "give this Secret a CA of its own. In a running cluster, the nodes then need it too, with new certificates under it";
 
 /// What to do about a kubeconfig of another cluster.
 pub(super) fn replace_kubeconfig(owner: Entry) -> String {
@@ -29,7 +31,11 @@ impl Tree {
         let due = self.ending_with(&entries.map(|entry| entry.issuer().unwrap_or(entry)).collect::<Vec<_>>());
         let locate = |finding: Finding| {
             let Some(part) = finding.part else { return finding };
-            let (place, remedy) = (Some(self.place(part)), self.remedy(finding.remedy.clone(), part.entry, &due));
+            let place = Some(self.place(part));
+            let remedy = match (&self.home, finding.code()) {
+                (Home::Secrets(_), Code::SharedCa) => OWN_CA_IN_SECRET.into(),
+                _ => self.remedy(finding.remedy.clone(), part.entry, &due),
+            };
             match self.home {
                 Home::Folder(_) => Finding { file: place, field: None, remedy, ..finding },
                 Home::Secrets(_) => Finding { file: None, field: place, remedy, ..finding },

@@ -45,7 +45,12 @@ impl Renew {
             None => Receipt::of_steps(plan.steps()),
             Some(destination) => {
                 let written = if is_in_place {
-                    destination.write(&renewed.changed)?
+                    // Some installers make `pki` a link to a folder beside it.
+                    let mut changed = renewed.changed.clone();
+                    for file in &mut changed {
+                        file.name = files::real_name(target, &file.name).unwrap_or_else(|| file.name.clone());
+                    }
+                    destination.write(&changed)?
                 } else {
                     let refusal = tree.refuse_other_keys(&Tree::read(extent, &read(destination.view())?));
                     refusal.map_err(|error| error.within(files::name(&directory)))?;

@@ -34,7 +34,7 @@ fn its_secrets_are_checked_as_one_cluster() {
     ] {
         copy_with(&sandbox, change);
         sandbox.write("all.json", list(&[secrets(&sandbox, "one", "t"), secrets(&sandbox, "two", "b.k")].concat()));
-        sandbox.expect("all.json", exit, codes).says(place).hides("pki renew");
+        sandbox.expect("all.json", exit, codes).says(place).hides("pki renew").hides("kubeadm init");
     }
     assert_eq!(sandbox.pki("inspect all.json").ok().stdout.lines().count(), 9);
     sandbox.expect("all.json --at 2099-01-01", 1, &["expired", "wrong-issuer", "file-mismatch"]).hides("pki renew");

@@ -223,3 +223,18 @@ fn another_clusters_kubeconfig_is_not_taken_over() {
     kubeadm(&sandbox, "a", "init phase kubeconfig admin").ok();
     sandbox.expect("a.k", 0, &[]);
 }
+
+#[test]
+#[ignore = "needs kubeadm"]
+fn a_link_is_followed_only_within_the_tree() {
+    let sandbox = Sandbox::new();
+    FIRST.write(&sandbox, "a");
+    sandbox.sh("cp -a a.k/. inside; cp -a a.k/. outside; mv inside/pki inside/ssl; ln -s ssl inside/pki").ok();
+    sandbox.sh("mv outside/pki elsewhere; ln -s ../elsewhere outside/pki").ok();
+    sandbox.pki("renew inside --all").ok();
+    assert!(sandbox.path("inside/pki").is_symlink());
+    assert_ne!(sandbox.read("inside/ssl/etcd/peer.crt"), sandbox.read("a.k/pki/etcd/peer.crt"));
+    sandbox.expect("inside", 0, &[]);
+    sandbox.pki("renew outside --all").exits(2).says("link");
+    assert_eq!(sandbox.read("elsewhere/apiserver.crt"), sandbox.read("a.k/pki/apiserver.crt"));
+}
