@@ -54,7 +54,9 @@ pub(super) fn notice(notice: &Notice, target: &Path) -> String {
         ),
         Notice::NextStage(next) => format!("Roll out the next stage: pki rollout {} with the same flags.", stage(&next.to_string())),
         Notice::FutureNodes => format!(
-            "Nodes that are added or reimaged get the certificates that were last deployed. Run `aks-engine upgrade --force` with {}.",
+            "Nodes that are added or reimaged get the certificates that were last deployed. \
+            Run `aks-engine upgrade --force` with {}, if that comes from the cluster's record, _output/<dnsPrefix>/apimodel.json. \
+            If not, copy its certificateProfile into the record, and upgrade with the record.",
             shell_word(&stages::apimodel(target))
         ),
     }
