@@ -5,6 +5,7 @@
 
 mod bed;
 mod expiry;
+mod leftovers;
 mod renewal;
 mod rotation;
 mod seeing;

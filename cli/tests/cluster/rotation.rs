@@ -101,6 +101,17 @@ fn on_the_bed_the_exported_script_rotates_by_hand() {
     };
     install("1-reissue", &agent(0), "").exits(1).says(&format!("--node {}", agent(0)));
     install("1-reissue", &agent(0), "--node other").exits(1).says("are for other");
+    for stage in ["2-switch", "3-finish"] {
+        install(stage, &master(0), &format!("--node {}", master(0))).exits(1).says("skip a stage");
+    }
+    bed.sandbox.sh("pki init in.json -o stranger --key-type p256").ok();
+    install("../stranger", &master(0), "").exits(1).says("another cluster's");
+    bed.sandbox.sh("pki export node c --agent -o for-agent; pki export node c --master 0 -o for-master").ok();
+    for (node, folder, refusal) in
+        [(master(0), "for-agent", "this is a master"), (agent(0), "for-master", "the master at 10.255.255.5")]
+    {
+        bed.on(&node, &format!("bash {}/install.sh", bed.copy_to(&node, folder))).exits(1).says(refusal);
+    }
     bed.assert_holds("c");
     for stage in ["1-reissue", "2-switch", "3-finish"] {
         for node in bed.nodes() {

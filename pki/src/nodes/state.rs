@@ -8,7 +8,7 @@ use ring::digest;
 use super::access::is_host_name;
 use super::{Access, Host, Os, Problem, Record, Request, Site, Unreached};
 use crate::apimodel::TABLE;
-use crate::definition::{Entry, EntryPart, Holders, Process, Table};
+use crate::definition::{Entry, EntryPart, Holders, Machine, Process, Table};
 use crate::text::from_base64;
 use crate::x509::{Certificate, PublicKey};
 
@@ -113,8 +113,23 @@ impl NodeState {
             .with(names.join(" "))
             .with(ports.iter().map(|port| format!("{address}:{port} ")).collect::<String>());
         let output = access.ask(host, &request)?;
-        Self::parse(output.expose(), &names, &ports, (access.now)())
-            .ok_or_else(|| Problem::Failed.because("its report cannot be understood"))
+        let mut state = Self::parse(output.expose(), &names, &ports, (access.now)())
+            .ok_or_else(|| Problem::Failed.because("its report cannot be understood"))?;
+        if !host.is_master() {
+            state.forget_masters_certificates();
+        }
+        Ok(state)
+    }
+
+    /// Until September 2020, aks-engine gave agents `apiserver.crt` too. Nothing reads it there, and no rollout renews it.
+    fn forget_masters_certificates(&mut self) {
+        for entry in TABLE.entries(Table::MOST_MASTERS).filter(|entry| !entry.certificate().is_on(Machine::Agent)) {
+            let has_key = self.file(entry.key()).is_some()
+                || self.file(entry.certificate()).is_some_and(|file| file.has_private_key);
+            if !has_key {
+                self.files.remove(&entry.certificate().file_name());
+            }
+        }
     }
 
     fn parse(output: &str, names: &[String], ports: &[u16], now: Timestamp) -> Option<Self> {

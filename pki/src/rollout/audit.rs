@@ -70,6 +70,7 @@ pub fn audit<'a>(
             (finding.file, finding.field) = (finding.part.map(|part| path(node, &part.file_name())), None);
         }
         findings.extend(outside_the_table(node, state, expected, checker));
+        findings.extend(exposed_keys(node, state, expected.is_some()));
         findings.extend(processes(node, state));
         findings.extend(target.and_then(|target| target.unfinished(state, reached)));
         *stage = reached;
@@ -216,12 +217,25 @@ fn outside_the_table(
         let is_current =
             file.certificates == profile.chain(administrator()) && state.kubeconfig_roots == profile.chain(ca());
         let stale = (!is_current).then_some(Problem::StaleFile { found: "another CA or administrator's certificate" });
-        let exposed = file.ownership.as_ref().filter(|own| own.mode & 0o077 != 0);
-        let exposed = exposed
-            .map(|own| Problem::WrongPermissions { found: format!("{:04o}", own.mode), wanted: "0600".to_owned() });
-        findings.extend(stale.into_iter().chain(exposed).map(|problem| Finding::from(problem).in_file(KUBECONFIG)));
+        findings.extend(stale.map(|problem| Finding::from(problem).in_file(KUBECONFIG)));
     }
     findings
+}
+
+/// The keys outside the table that others can read. A rollout mends only a kubeconfig that it also writes.
+fn exposed_keys(node: &Surveyed, state: &NodeState, has_profile: bool) -> Vec<Finding> {
+    let keys = [
+        (KUBELET_CERTIFICATE.to_owned(), state.kubelet_certificate.as_ref(), false),
+        (path(node, "kubeletserver.key"), state.files.get("kubeletserver.key"), false),
+        (KUBECONFIG.to_owned(), state.kubeconfig.as_ref(), has_profile && state.has_plain_kubeconfig),
+    ];
+    let finding = |(path, file, is_rolled_out): (String, Option<&HeldFile>, bool)| {
+        let mode = file?.ownership.as_ref()?.mode;
+        let problem = Problem::WrongPermissions { found: format!("{mode:04o}"), wanted: "0600".to_owned() };
+        let remedy = if is_rolled_out { Remedy::Rollout } else { Remedy::manual("set its mode with chmod 600") };
+        (mode & 0o077 != 0).then(|| Finding::from(problem).remedy(remedy).in_file(path))
+    };
+    keys.into_iter().filter_map(finding).collect()
 }
 
 /// What the ports serve, whether the kubelet gets in, and the clock.
@@ -239,6 +253,7 @@ fn processes(node: &Surveyed, state: &NodeState) -> Vec<Finding> {
         (Acceptance::Refused, _) => Some("the API server answers 401 to its certificate"),
         (Acceptance::NoAnswer, _) => Some("it cannot reach its API server, or does not trust it"),
         (_, Some(false)) => Some("it has not renewed its Lease for 40 seconds"),
+        (Acceptance::NotAsked, None) => Some("its Lease was not found"),
         _ => None,
     };
     findings.extend(found.map(|found| Problem::KubeletLockedOut { found }.into()));
@@ -262,5 +277,21 @@ fn path(node: &Surveyed, name: &str) -> String {
         Os::Linux => format!("/etc/kubernetes/certs/{name}"),
         Os::Windows if name == "ca.crt" => r"c:\k\ca.crt".to_owned(),
         Os::Windows => r"c:\k\config".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::nodes::Host;
+
+    #[test]
+    fn a_windows_kubelet_passes_only_with_a_fresh_lease() {
+        let faults = |seconds: Option<i64>| {
+            let (host, state) = (Host::agent("1234k8s010", true).unwrap(), NodeState::default());
+            let node = Surveyed { host, state: Ok(state.clone()), lease_age: seconds.map(SignedDuration::from_secs) };
+            processes(&node, &state).len()
+        };
+        assert_eq!([Some(5), Some(50), None].map(faults), [0, 1, 1]);
     }
 }

@@ -148,7 +148,7 @@ pub enum Stopped {
     PodsWithTokens(Vec<String>),
     #[error("gave up waiting for {what}: {}", list(.names))]
     Stuck { what: &'static str, names: Vec<String> },
-    #[error("the last rollout revived the cluster, and undoing it would put expired certificates back")]
+    #[error("undoing the last rollout would put expired certificates back")]
     RevivalCannotBeUndone,
     #[error("{node} joined under the new CA, and has no older files to go back to")]
     NoBackup { node: String },

@@ -18,6 +18,8 @@ const WINDOWS_SECONDS: u64 = 240;
 const PROBE_TIME: Duration = Duration::from_secs(11);
 /// The exit status of a script whose node failed a gate.
 const GATE_FAILED: u8 = 3;
+/// The exit status of a script that will not go back to certificates that have expired.
+const BACKUP_EXPIRED: u8 = 4;
 
 /// One node's part in a round.
 pub(super) struct Job<'a> {
@@ -120,6 +122,7 @@ impl Run<'_> {
             };
             match reply.status {
                 0 => {}
+                BACKUP_EXPIRED => return Err(Stopped::RevivalCannotBeUndone),
                 GATE_FAILED => {
                     return Err(Stopped::Gate {
                         node: name.clone(),

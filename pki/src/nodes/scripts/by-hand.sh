@@ -18,18 +18,46 @@ main() {
 }
 
 install_folder() {
-    local folder stage name
+    local folder stage name address
     folder=$(dirname "${BASH_SOURCE[0]}")
     name=$(awk '$1 == "node" { print $2 }' "$folder/manifest")
     [[ ${name:-${HOSTNAME,,}} == "${HOSTNAME,,}" ]] || fail "These files are for $name, and this is ${HOSTNAME,,}."
+    address=$(awk '$1 == "master" { print $2 }' "$folder/manifest")
+    refuse_other_role "$address"
     [[ $state != *ing ]] || finish "$last" "$state" "$seconds"
     stage=$(awk '$1 == "stage" { print $2 }' "$folder/manifest")
+    [[ -z $address || $stage == at-once ]] || refuse_other_ca "$folder"
     last=$((last + 1))
     open_record
     find "$folder" -maxdepth 1 -type f -exec cp {} "$record/new" \;
     prepare $last "$last $stage by-hand"
     finish $last installing "$seconds"
     [[ ! -d $record ]] || report installed
+}
+
+# refuse_other_role [MASTER_ADDRESS]: the gates would ask another machine, or leave out a master's processes.
+refuse_other_role() {
+    if [[ -n $1 ]]; then
+        [[ -n $(ip -oneline address show to "$1") ]] ||
+            fail "These files are for the master at $1, and this node does not have that address."
+    elif [[ -s $certs/ca.key && -s $certs/apiserver.key ]]; then
+        fail "These files are for an agent, and this is a master. Export again with --master."
+    fi
+}
+
+# refuse_other_ca FOLDER: a master can pass its own gates with files that lock every other node out.
+refuse_other_ca() {
+    local held
+    held=$(openssl x509 -noout -pubkey -in "$certs/ca.crt" 2>/dev/null) || return 0
+    [[ $held != "$(openssl x509 -noout -pubkey -in "$1/ca.crt")" ]] || return 0
+    if ! trusts "$certs" "$1" || ! trusts "$1" "$certs"; then
+        fail "These files are another cluster's, or skip a stage of a rotation. Install the stages in order."
+    fi
+}
+
+# trusts FOLDER OTHER: whether the CA in one folder accepts the client's certificate in the other.
+trusts() {
+    openssl verify -partial_chain -CAfile "$1/ca.crt" -untrusted "$2/client.crt" "$2/client.crt" &>/dev/null
 }
 
 # Each call undoes one more change.

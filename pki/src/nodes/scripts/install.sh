@@ -123,6 +123,10 @@ finish() {
         echo "nothing differs"
         return 0
     fi
+    if [[ $2 == undoing && $(<"$record/state") == installed* ]] && has_expired_backup; then
+        echo "Going back would bring back expired certificates, so this node stays as it is."
+        return 4
+    fi
     [[ $2 == installing ]] || there=old back=new passed=undone failed=installed
     set_state "$2"
     attempt switch_to $there
@@ -137,6 +141,17 @@ finish() {
     set_state $failed
     ((status == 0)) || echo "still: $reason"
     return 3
+}
+
+# A node works without its front proxy, so that does not count.
+has_expired_backup() {
+    local file
+    for file in "$record"/old/*.crt; do
+        [[ ${file##*/} != proxy* ]] || continue
+        openssl x509 -noout -in "$file" 2>/dev/null || continue
+        openssl x509 -noout -checkend 0 -in "$file" >/dev/null || return 0
+    done
+    return 1
 }
 
 # Sets $status and $reason. Inside an `if`, the command would run on past its first error.
