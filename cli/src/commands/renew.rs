@@ -140,6 +140,10 @@ impl Run for Renew {
         let edited = stray.iter().filter_map(|file| folder::part_in(file));
         let changed = Vec::from_iter(BTreeSet::from_iter(plan.steps().iter().flat_map(Step::changed).chain(edited)));
         receipt.note_nodes("", &changed);
+        if !self.mode.dry_run && !changed.is_empty() {
+            let written = crate::terminal::shell_word(self.output.as_deref().unwrap_or(target));
+            receipt.notes.push(format!("`pki rollout {written} --ssh USER@MASTER` does that on a running cluster."));
+        }
         receipt.print(&self.context())
     }
 

@@ -64,6 +64,7 @@ fn names_are_added_recorded_and_kept() {
         .ok()
         .says("Copy to every master: apiserver.crt\n")
         .says("Copy to master 1: etcdpeer1.crt\n")
+        .says("`pki rollout c --ssh")
         .hides("agent");
     sandbox.expect("c --name api.test --name 192.0.2.1", 0, &[]);
 }

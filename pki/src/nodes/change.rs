@@ -132,6 +132,14 @@ pub(crate) fn readers_on(site: &Site, machine: Machine, part: EntryPart) -> BTre
     part.distribution().readers.iter().copied().filter(runs_there).filter(|_| is_read).collect()
 }
 
+/// The reverse of [`script_names`].
+pub(super) fn processes_named(words: &[&str]) -> BTreeSet<Process> {
+    use Process::{ApiServer, ControllerManager, Etcd, HostPods, Kubelet, Scheduler};
+    let is_named =
+        |process: &Process| script_names(&[*process].into()).split_whitespace().any(|name| words.contains(&name));
+    [Etcd, Kubelet, ApiServer, ControllerManager, Scheduler, HostPods].into_iter().filter(is_named).collect()
+}
+
 fn script_names(processes: &BTreeSet<Process>) -> String {
     let name = |process: &Process| match process {
         Process::Etcd => " etcd",

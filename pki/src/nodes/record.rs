@@ -1,8 +1,12 @@
 //! What a node remembers of each change, which is how a rollout resumes and is undone.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use jiff::Timestamp;
+
+use super::change::processes_named;
+use crate::definition::Process;
 
 /// One change on one node.
 #[derive(Clone, Debug)]
@@ -17,6 +21,8 @@ pub(crate) struct Record {
     pub(crate) purpose: Purpose,
     /// The names of the files whose content changed.
     pub(crate) changed: Vec<String>,
+    /// What it restarted, for those files or because it served old ones. A Windows node does not say.
+    pub(crate) restarts: BTreeSet<Process>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +66,8 @@ impl Record {
                 step: words.next()?.to_owned(),
                 target: words.next()?.to_owned(),
             },
-            changed: words.map(str::to_owned).collect(),
+            changed: words.by_ref().take_while(|word| *word != "+").map(str::to_owned).collect(),
+            restarts: processes_named(&words.collect::<Vec<_>>()),
         })
     }
 
@@ -76,5 +83,20 @@ impl Record {
 impl fmt::Display for Purpose {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {} {}", self.rollout, self.step, self.target)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_restart_is_remembered_where_no_file_changed() {
+        let record = |rest| Record::parse(&format!("3 installed 100 open 3 renew digest {rest}")).unwrap();
+        let only_restart = record("+ etcd kube-apiserver");
+        assert!(only_restart.changed.is_empty());
+        assert_eq!(only_restart.restarts, [Process::Etcd, Process::ApiServer].into());
+        assert_eq!(record("ca.crt + kubelet").changed, ["ca.crt"]);
+        assert_eq!(record("ca.crt").changed, ["ca.crt"]);
     }
 }

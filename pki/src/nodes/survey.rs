@@ -40,7 +40,8 @@ pub struct Surveyed {
 pub enum Listing {
     /// The API listed them.
     Complete,
-    /// The API did not answer, so they are those that etcd's file mentions. Some may be gone, and others missing.
+    /// The API stopped answering, or never did. They are then those that etcd's file mentions, so some may be gone and
+    /// others missing.
     Remembered(ApiFailure),
 }
 
@@ -111,13 +112,18 @@ impl Survey {
             listed.sort_by(|one, other| one.host.address().cmp(other.host.address()));
             listed.dedup_by(|one, other| one.host.address() == other.host.address());
             let is_complete = listing == Listing::Complete;
-            let leases = scope.spawn(move || if is_complete { lease_ages(api) } else { HashMap::new() });
+            let leases = scope.spawn(move || if is_complete { lease_ages(api) } else { Ok(HashMap::new()) });
             let agents = listed.iter().filter(|node| !node.may_be_known && !is_skipped(&node.host));
             let hosts: Vec<Host> = site.masters[..1].iter().chain(agents.map(|node| &node.host)).cloned().collect();
             let mut nodes = ask_all(&hosts);
             nodes.splice(1..1, joined(other_masters));
             (nodes, listed, listing, joined(leases))
         });
+        // Without the Leases, a kubelet that has stopped would pass.
+        let (listing, leases) = match leases {
+            Ok(leases) => (listing, leases),
+            Err(failure) => (Listing::Remembered(failure), HashMap::new()),
+        };
         // A node that only looks like a master is an agent.
         let masters = &nodes[..site.masters.len()];
         let agents = listed.iter().filter(|node| !node.may_be_known || !masters.iter().any(|master| node.is(master)));
@@ -201,9 +207,9 @@ fn is_windows(node: &Node) -> bool {
 }
 
 /// By the caller's clock, which a kubelet's may differ from.
-fn lease_ages(api: Api<'_>) -> HashMap<String, SignedDuration> {
+fn lease_ages(api: Api<'_>) -> Result<HashMap<String, SignedDuration>, ApiFailure> {
     let asked = (api.access.now)();
     let leases = api.list::<Lease>("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases?");
     let age = |lease: Lease| Some((lease.metadata.name, asked.duration_since(lease.spec.renew_time?)));
-    leases.unwrap_or_default().into_iter().filter_map(age).collect()
+    Ok(leases?.into_iter().filter_map(age).collect())
 }

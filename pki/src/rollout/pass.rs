@@ -179,6 +179,7 @@ impl Run<'_> {
         let mut restarts: BTreeSet<Process> =
             parts.flat_map(|part| self.restarts_for(node.host.machine, part)).collect();
         restarts.extend(files.iter().find(|name| **name == KUBELET_FILE).map(|_| Process::Kubelet));
+        restarts.extend(records.iter().flat_map(|record| &record.restarts));
         (files.into_iter().cloned().collect(), restarts)
     }
 }

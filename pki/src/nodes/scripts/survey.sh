@@ -62,13 +62,14 @@ survey_field() {
 }
 
 survey_records() {
-    local record state purpose changed
+    local record state purpose changed restarts
     for record in "$records"/[0-9]*; do
         [[ -f $record/state ]] || continue
         read -r state <"$record/state"
         read -r purpose <"$record/purpose"
         read -r changed <"$record/changed"
-        echo "record ${record##*/} $state $purpose $changed"
+        read -r restarts <"$record/restarts"
+        echo "record ${record##*/} $state $purpose $changed + $restarts"
     done
 }
 
