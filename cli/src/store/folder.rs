@@ -116,7 +116,9 @@ impl Destination {
                 }
                 Occupant::Same => {}
                 Occupant::Nothing | Occupant::Different => {
-                    super::tracked::refuse_first_key(&path, file.content.expose())?;
+                    if file.is_secret() {
+                        super::tracked::refuse_first_key(&path, file.content.expose())?;
+                    }
                     due.push(file);
                 }
             }

@@ -13,7 +13,7 @@ use crate::terminal::shell_word;
 pub(super) fn refuse_first_key(path: &Path, content: &str) -> Result<()> {
     let had_key =
         || files::read_unprotected(path).is_ok_and(|old| holds_private_key(&String::from_utf8_lossy(old.expose())));
-    if path.exists() && holds_private_key(content) && !had_key() && is_tracked(path) {
+    if path.exists() && !had_key() && holds_private_key(content) && is_tracked(path) {
         let remedy =
             format!("write to another folder, or stop tracking it with `git rm --cached {}`", shell_word(path));
         return Err(Error::new("git tracks it, so the next commit would hold a private key")
