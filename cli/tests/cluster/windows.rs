@@ -2,7 +2,7 @@
 //! folder, and its services are the bed's units.
 
 use crate::bed::{Bed, CERTS};
-use crate::support::{base64, key_line, unbase64};
+use crate::support::{Run, base64, key_line, unbase64};
 
 const NODE: &str = "1234k8s010";
 const DRIVE: &str = "/var/lib/c";
@@ -71,7 +71,12 @@ fn dress_up(bed: &Bed) {
     bed.sandbox.write(&format!("{folder}/k/config"), config.replace('\n', "\r\n"));
     bed.sandbox.write(&format!("{folder}/k/ca.crt"), bed.sandbox.read("c/ca.crt") + "\r\n");
     bed.sandbox.write(&format!("{folder}/modules/Services/Services.psm1"), include_str!("services.psm1"));
-    let powershell = std::env::var("PKI_TEST_POWERSHELL").expect("scripts/test sets PKI_TEST_POWERSHELL");
+    let mut powershell = std::env::var("PKI_TEST_POWERSHELL").expect("scripts/test sets PKI_TEST_POWERSHELL");
+    // A node has its own /tmp and /home, so it may not see what was installed in this checkout.
+    if let Some(tools) = powershell.strip_suffix("/powershell/bin/pwsh") {
+        Run::of(bed.sandbox.command("cp", "-a").arg(format!("{tools}/powershell")).arg(&folder)).ok();
+        powershell = format!("{DRIVE}/powershell/bin/pwsh");
+    }
     let script = format!(
         r#"systemctl stop kubelet
         mkdir -p {DRIVE}/var/lib/kubelet; mv /var/lib/kubelet/pki {DRIVE}/var/lib/kubelet
