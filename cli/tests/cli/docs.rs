@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use aks_pki::check::Code;
 
+use crate::support::cloud::{Cloud, vault_id};
 use crate::support::{Sandbox, model, repository};
 
 fn files(folder: &str, extension: &str) -> Vec<(PathBuf, String)> {
@@ -36,13 +37,35 @@ fn each_pages_examples_run_in_order() {
     assert!(count > 10, "{count}");
 }
 
+/// The cluster's tests cover `rollout`, which is the last step.
 #[test]
-fn the_readme_shows_real_output() {
-    let (sandbox, readme) = (Sandbox::new(), page("README.md"));
-    for entry in blocks(&readme, "console")[0].split("$ ").skip(1) {
-        let (command, output) = entry.split_once('\n').unwrap();
-        assert_eq!(sandbox.sh(command).ok().stdout, output);
+fn getting_started_leads_from_init_through_the_vault_to_a_renewal() {
+    let (mut cloud, manual) = (Cloud::new(), page("docs/getting-started.md"));
+    cloud.write("cluster.json", model().to_string());
+    cloud.set("SSL_CERT_FILE", "tls/root.crt");
+    cloud.set("VAULT_ID", &vault_id("kv1"));
+    cloud.pki("init cluster.json --key-type p256 --validity 20d -o _output/demo").ok();
+    let lines = blocks(&manual, "shell").into_iter().skip(1).flat_map(str::lines);
+    let commands: Vec<&str> = lines.filter(|line| line.starts_with("pki ") && !line.contains("--ssh")).collect();
+    assert!(["push", "fetch", "renew"].iter().all(|name| commands.iter().any(|line| line.contains(name))));
+    for command in commands {
+        cloud.sh(command).ok();
     }
+    let renewed = cloud.read("cluster/apiserver.crt");
+    assert_ne!(renewed, cloud.read("_output/demo/apiserver.crt"));
+    cloud.pki("fetch cluster.refs.json -o elsewhere").ok();
+    assert_eq!(cloud.read("elsewhere/apiserver.crt"), renewed);
+}
+
+#[test]
+fn the_readme_shows_a_real_finding_whose_advice_works() {
+    let (sandbox, readme) = (Sandbox::new(), page("README.md"));
+    sandbox.pki("init --dns-prefix demo --key-type p256 -o _output/demo").ok();
+    let (command, output) = blocks(&readme, "console")[0].strip_prefix("$ ").unwrap().split_once('\n').unwrap();
+    assert_eq!(sandbox.sh(command).exits(1).stdout, output);
+    let advice = output.split('`').nth(1).unwrap();
+    sandbox.sh(advice).ok();
+    sandbox.sh(command).ok();
 }
 
 /// `scripts/test` then checks that `pki` reported each documented code in some test.
@@ -82,7 +105,8 @@ fn every_command_has_an_example_a_man_page_and_documented_flags() {
 
 #[test]
 fn every_link_leads_somewhere() {
-    for (path, page) in files("docs", "md").into_iter().chain([(repository().join("README.md"), page("README.md"))]) {
+    let top_pages = ["README.md", "CHANGELOG.md"].map(|name| (repository().join(name), page(name)));
+    for (path, page) in files("docs", "md").into_iter().chain(top_pages) {
         for link in page
             .split("](")
             .skip(1)
@@ -98,11 +122,12 @@ fn every_link_leads_somewhere() {
             .expect(link);
             let mut headings =
                 target.lines().filter_map(|line| Some(line.strip_prefix("##")?.trim_start_matches(['#', ' '])));
-            assert!(
-                anchor.is_empty()
-                    || headings.any(|title| title.to_lowercase().replace(' ', "-").replace('\'', "") == anchor),
-                "{link}"
-            );
+            assert!(anchor.is_empty() || headings.any(|title| anchor_of(title) == anchor), "{link} in {path:?}");
         }
     }
+}
+
+/// As GitHub makes it: in lower case, with dashes for spaces, and without punctuation.
+fn anchor_of(heading: &str) -> String {
+    heading.to_lowercase().replace(' ', "-").chars().filter(|c| c.is_alphanumeric() || "-_".contains(*c)).collect()
 }
