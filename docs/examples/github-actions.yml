@@ -14,12 +14,24 @@ jobs:
     env:
       AZURE_TENANT_ID: ${{ vars.AZURE_TENANT_ID }}
       AZURE_CLIENT_ID: ${{ vars.AZURE_CLIENT_ID }}
-      # Where your copy of pki's source is, and the commit that you have reviewed.
-      PKI_REPOSITORY: ${{ vars.PKI_REPOSITORY }}
-      PKI_COMMIT: ${{ vars.PKI_COMMIT }}
     steps:
-      - uses: actions/checkout@v4
-      - run: cargo install --locked --git "$PKI_REPOSITORY" --rev "$PKI_COMMIT" aks-pki-cli
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - name: Install pki
+        env:
+          # Where you keep the archive that scripts/release made. It is a secret, since the URL may hold a token.
+          PKI_URL: ${{ secrets.PKI_URL }}
+          # Paste the checksum from the archive's .sha256 file. No other build will then be run.
+          PKI_SHA256: CHECKSUM
+        run: |
+          set -euo pipefail
+          mkdir "$RUNNER_TEMP/pki"
+          cd "$RUNNER_TEMP/pki"
+          curl --fail --silent --show-error --location --output pki.tar.gz "$PKI_URL"
+          echo "$PKI_SHA256  pki.tar.gz" | sha256sum --check
+          tar -xzf pki.tar.gz --strip-components 1
+          echo "$PWD" >>"$GITHUB_PATH"
       - run: pki verify cluster.refs.json --expires-within 60d
       - run: pki export kubeconfig cluster.refs.json --mask -o "$RUNNER_TEMP/kubeconfig"
       - run: kubectl --kubeconfig "$RUNNER_TEMP/kubeconfig" get nodes
