@@ -1,0 +1,1 @@
+"""The benchmarks that scripts/bench.py runs, with their inputs and their timing."""
