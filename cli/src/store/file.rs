@@ -8,7 +8,7 @@ use aks_pki::{Error, Result, Secret, SecretBytes};
 use super::draft::Draft;
 use super::files::{self, parent};
 use super::lock::Exclusive;
-use super::{Occupant, View, Written, backup, cannot_write, inputs, occupant, system};
+use super::{Occupant, View, Written, backup, cannot_write, inputs, occupant, system, tracked};
 use crate::{mask, terminal};
 
 /// Writes one file, or standard output for `-`.
@@ -83,6 +83,9 @@ impl OutputFile {
         let (path, directory) = (self.path.as_path(), parent(&self.path));
         let occupant = occupant(path, content)?;
         inputs::refuse(&[path])?;
+        if occupant != Occupant::Same {
+            tracked::refuse_first_keys(&[(path, content)])?;
+        }
         let write = || {
             if occupant == Occupant::Same {
                 return system::make_private(path).map(|()| Written::default());
@@ -104,6 +107,7 @@ impl OutputFile {
             return self.write(content);
         }
         check_output(path)?;
+        tracked::refuse_first_keys(&[(path, content)])?;
         mask::register_within(content)?;
         let old = self.read()?;
         let separator: &[u8] = if old.expose().last().is_none_or(|last| *last == b'\n') { b"" } else { b"\n" };

@@ -10,7 +10,7 @@ use super::draft::Draft;
 use super::lock::Exclusive;
 use super::staging::Staging;
 use super::{BACKUP, Occupant, READY, STAGING, View, Written};
-use super::{cannot_write, files, ignore, inputs, occupant, refuse_link, system};
+use super::{cannot_write, files, ignore, inputs, occupant, refuse_link, system, tracked};
 use crate::{mask, terminal};
 
 /// An output folder, locked against other runs.
@@ -115,15 +115,13 @@ impl Destination {
                     system::make_private(&path).map_err(|error| cannot_write(&path, &error))?
                 }
                 Occupant::Same => {}
-                Occupant::Nothing | Occupant::Different => {
-                    if file.is_secret() {
-                        super::tracked::refuse_first_key(&path, file.content.expose())?;
-                    }
-                    due.push(file);
-                }
+                Occupant::Nothing | Occupant::Different => due.push(file),
             }
         }
         let paths: Vec<PathBuf> = due.iter().map(|file| self.path().join(&file.name)).collect();
+        let secrets = paths.iter().zip(&due).filter(|(_, file)| file.is_secret());
+        let secrets: Vec<_> = secrets.map(|(path, file)| (path.as_path(), file.content.expose().as_bytes())).collect();
+        tracked::refuse_first_keys(&secrets)?;
         inputs::refuse(&paths.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
         if !due.is_empty() {
             refuse_link(&self.path().join(BACKUP))?;

@@ -134,6 +134,39 @@ fn a_tracked_file_never_gets_its_first_key() {
 }
 
 #[test]
+fn a_tracked_single_file_never_gets_its_first_key() {
+    let mut cloud = Cloud::pushed();
+    cloud.set("PATH", &std::env::var("PATH").unwrap());
+    cloud.sh("echo {} >filled; touch empty deleted; git init -q; git add filled empty deleted; rm deleted").ok();
+    let commands = [
+        "export kubeconfig c -o filled",
+        "export arm-parameters c -o empty",
+        "export secrets c -o deleted",
+        "export env c --github -o filled",
+        "issue user ann --from c --allow-etcd-access --key-type p256 -o empty",
+    ];
+    for command in commands {
+        cloud.online(command).exits(2).says("git rm --cached");
+    }
+    assert_eq!((cloud.read("filled").as_str(), cloud.read("empty").as_str()), ("{}\n", ""));
+    assert!(!cloud.exists("deleted"));
+
+    cloud.sh("pki redact c/apimodel.json -o filled").ok();
+    cloud.sh("git rm -q --cached empty; pki export kubeconfig c -o empty").ok();
+    // A key that git has already is tracked on purpose.
+    cloud.sh("git add empty; pki export secrets c -o empty; rm empty; pki export kubeconfig c -o empty").ok();
+}
+
+#[test]
+fn a_deleted_folder_is_still_tracked() {
+    let mut cloud = Cloud::pushed();
+    cloud.set("PATH", &std::env::var("PATH").unwrap());
+    cloud.sh("mkdir out; cp refs.json out/apimodel.json; git init -q; git add out; rm -r out").ok();
+    cloud.online("fetch refs.json -o out").exits(2).says("git rm --cached out/apimodel.json");
+    assert!(!cloud.exists("out"));
+}
+
+#[test]
 fn references_in_an_output_folder_get_no_key() {
     let cloud = Cloud::pushed();
     cloud.edit("refs.json", "partial/apimodel.json", |properties| {
