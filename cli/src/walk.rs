@@ -71,19 +71,22 @@ pub(crate) fn each<T: Send>(
     wanted: Wanted,
     work: impl Fn(String, Loaded) -> T + Sync,
 ) -> Vec<T> {
-    let items = with_configurations(targets.iter().flat_map(|target| expand(target)).collect());
+    let items = with_configurations(on_all_cores(targets, |target| expand(target)).into_iter().flatten().collect());
     let run = |item: &Item| work(item.name(), item.load(passwords, wanted));
     let run_all = |is_node: bool| -> Vec<(usize, T)> {
         let chosen: Vec<_> =
             items.iter().enumerate().filter(|(_, item)| matches!(item.kind, Kind::NodeFolder) == is_node).collect();
-        let run = |(position, item): (usize, _)| (position, run(item));
-        // A single file is not worth starting threads for.
-        if chosen.len() < 2 { chosen.into_iter().map(run).collect() } else { chosen.into_par_iter().map(run).collect() }
+        on_all_cores(&chosen, |(position, item)| (*position, run(item)))
     };
     let mut results = run_all(true);
     results.extend(run_all(false));
     results.sort_by_key(|(position, _)| *position);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// A single item is not worth starting threads for.
+fn on_all_cores<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Send + Sync) -> Vec<U> {
+    if items.len() < 2 { items.iter().map(work).collect() } else { items.par_iter().map(work).collect() }
 }
 
 /// A kubeadm configuration that the user names applies to every tree, and is no target of its own.

@@ -1,5 +1,6 @@
 //! `pki verify`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -112,15 +113,7 @@ impl Run for Verify {
         copies.report_in(&mut all.checked);
         masters.compare(&mut all.checked);
         all.checked.extend(running::nodes(&targets, Some(&checker), &self.ssh, &self.azure, global)?);
-        for target in targets.into_iter().filter(|target| target.is_dir()) {
-            let name = files::name(target);
-            if !all.checked.iter().any(|checked| Path::new(&checked.name).starts_with(&name)) {
-                all.checked.push(Checked::other(
-                    name,
-                    Problem::NothingToCheck { wanted: "file in this folder", found: "none".to_owned() },
-                ));
-            }
-        }
+        all.checked.extend(folders_without_result(&targets, &all.checked));
         if self.endpoints && !saw_cluster.into_inner() {
             let problem = Problem::NothingToCheck { wanted: "apimodel with endpoints", found: "none".to_owned() };
             all.checked.push(Checked::other("--endpoints", problem));
@@ -219,6 +212,17 @@ impl Verify {
         let endpoints = endpoints.into_iter().map(|(name, report)| Checked::other(name, report));
         Ok([Checked { name, kind, report }].into_iter().chain(endpoints).collect())
     }
+}
+
+/// A finding for each folder among `targets` in which nothing was checked.
+fn folders_without_result(targets: &[&PathBuf], checked: &[Checked]) -> Vec<Checked> {
+    let covered: HashSet<&Path> = checked.iter().flat_map(|checked| Path::new(&checked.name).ancestors()).collect();
+    let without_result = |target: &&PathBuf| {
+        let name = files::name(target);
+        let problem = || Problem::NothingToCheck { wanted: "file in this folder", found: "none".to_owned() };
+        (!covered.contains(Path::new(&name)) && target.is_dir()).then(|| Checked::other(name, problem()))
+    };
+    targets.iter().filter_map(without_result).collect()
 }
 
 fn folder_findings(snapshot: Result<Snapshot>, cluster: &Cluster) -> Vec<Finding> {

@@ -1,7 +1,7 @@
 //! A parsed certificate.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use ring::digest;
@@ -48,6 +48,8 @@ struct Fields {
     has_extensions_version: bool,
     extensions: Extensions,
     trusted_for: Option<Vec<Purpose>>,
+    /// Kept, since a CA is reported with each of its leaves.
+    fingerprint: OnceLock<String>,
 }
 
 impl Certificate {
@@ -81,6 +83,7 @@ impl Certificate {
             has_extensions_version,
             extensions,
             trusted_for,
+            fingerprint: OnceLock::new(),
         })))
     }
 
@@ -151,7 +154,7 @@ impl Certificate {
 
     /// The SHA-256 fingerprint, in upper-case hexadecimal.
     pub fn fingerprint(&self) -> String {
-        hex::encode_upper(digest::digest(&digest::SHA256, self.der()))
+        self.0.fingerprint.get_or_init(|| hex::encode_upper(digest::digest(&digest::SHA256, self.der()))).clone()
     }
 
     /// The SHA-1 thumbprint by which Azure knows a certificate.

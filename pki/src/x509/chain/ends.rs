@@ -10,24 +10,31 @@ use crate::x509::{Certificate, Subject};
 ///
 /// These are the ones that issue no other. A spare CA beside a leaf is not one of them, as no client would look at it.
 pub fn chain_ends(certificates: &[Certificate]) -> Vec<&Certificate> {
+    if let [only] = certificates {
+        return vec![only];
+    }
     let mut seen = HashSet::new();
     let distinct: Vec<&Certificate> = certificates.iter().filter(|certificate| seen.insert(*certificate)).collect();
+    let mut namesakes: HashMap<&Subject, usize> = HashMap::new();
+    distinct.iter().for_each(|certificate| *namesakes.entry(certificate.subject()).or_default() += 1);
+    let has_namesake = |certificate: &Certificate| namesakes[certificate.subject()] > 1;
+    // Only a namesake could have signed what names itself as its issuer. So most roots need no check of a signature.
+    let may_be_from_another = |certificate: &Certificate| {
+        !certificate.is_self_issued() || has_namesake(certificate) && !certificate.is_self_signed()
+    };
     let mut issued: HashMap<&Subject, Vec<&Certificate>> = HashMap::new();
-    for certificate in distinct.iter().filter(|certificate| distinct.len() > 1 && !certificate.is_self_signed()) {
+    for certificate in distinct.iter().filter(|certificate| may_be_from_another(certificate)) {
         issued.entry(certificate.issuer()).or_default().push(certificate);
     }
     let is_leaf = |certificate: &Certificate| {
         certificate.why_not_a_signer().is_some() || !certificate.is_ca() && !certificate.is_self_signed()
     };
-    let mut namesakes: HashMap<&Subject, usize> = HashMap::new();
     // Beside a leaf, a CA is not checked in any case.
-    if !distinct.iter().any(|certificate| is_leaf(certificate)) {
-        distinct.iter().for_each(|ca| *namesakes.entry(ca.subject()).or_default() += 1);
-    }
+    let has_leaf = distinct.iter().any(|certificate| is_leaf(certificate));
     let issues_another = |certificate: &Certificate| {
         let mut others = issued.get(certificate.subject()).into_iter().flatten().filter(|other| **other != certificate);
         // Nothing escapes its check by sharing a name with somebody's issuer.
-        match certificate.is_ca() && namesakes.get(certificate.subject()).is_none_or(|count| *count == 1) {
+        match certificate.is_ca() && (has_leaf || !has_namesake(certificate)) {
             true => others.next().is_some(),
             false => others.take(limits::NAMESAKES).any(|other| other.is_issued_by(certificate)),
         }

@@ -53,6 +53,13 @@ pub(super) fn read(text: &str, bundle: &mut Bundle, keys: Keys, password: Passwo
             bundle.revocation_lists.push(RevocationList::from_der(der.expose())?);
             continue;
         }
+        // Certificates come by the thousand, and need no constant-time decoder. An untidy one goes the way of keys.
+        if label == "CERTIFICATE"
+            && let Some(der) = text::from_base64(body)
+        {
+            add_certificate(der.expose(), bundle)?;
+            continue;
+        }
         let block = tidy(label, body);
         let is_encrypted = label == "ENCRYPTED PRIVATE KEY" || block.expose().contains("Proc-Type:");
         match label {
@@ -121,11 +128,7 @@ fn not_base64() -> Error {
 /// The only use of rustls-pemfile. Its errors quote the input, so they are not passed on.
 fn add_plain(block: &Secret, bundle: &mut Bundle) -> Result<()> {
     match rustls_pemfile::read_one_from_slice(block.expose().as_bytes()).map_err(|_| not_base64())? {
-        // Microsoft's certificate services label a PKCS#7 chain as a certificate.
-        Some((Item::X509Certificate(der), _)) => match Certificate::from_der(&der) {
-            Ok(certificate) => bundle.certificates.push(certificate),
-            Err(error) => bundle.add_pkcs7(&der).map_err(|_| error)?,
-        },
+        Some((Item::X509Certificate(der), _)) => add_certificate(&der, bundle)?,
         Some((Item::Pkcs1Key(key), _)) => {
             bundle.add_key(
                 Rsa::private_key_from_der(Secret::new(key).expose().secret_pkcs1_der()).and_then(PKey::from_rsa),
@@ -140,6 +143,15 @@ fn add_plain(block: &Secret, bundle: &mut Bundle) -> Result<()> {
         }
         Some((Item::Csr(der), _)) => bundle.requests.push(der.to_vec()),
         _ => {}
+    }
+    Ok(())
+}
+
+fn add_certificate(der: &[u8], bundle: &mut Bundle) -> Result<()> {
+    match Certificate::from_der(der) {
+        Ok(certificate) => bundle.certificates.push(certificate),
+        // Microsoft's certificate services label a PKCS#7 chain as a certificate.
+        Err(error) => bundle.add_pkcs7(der).map_err(|_| error)?,
     }
     Ok(())
 }
