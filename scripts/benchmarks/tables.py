@@ -23,7 +23,7 @@ class Tables:
         present = {name: job for name, job in peers.items() if is_installed(shlex.split(job.command)[0])}
         own, *others = self.measure(title, [ours, *present.values()], fewest_runs)
         if not present:
-            self.add(PEERS, title, own, "none is installed", "", "")
+            self.add(PEERS, title, own, "", "", "")
         first_cells = [title, str(own)]
         for name, other in zip(present, others, strict=True):
             self.add(PEERS, *first_cells, name, other, f"{other.seconds / own.seconds:.1f}x")

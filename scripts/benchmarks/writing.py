@@ -20,6 +20,8 @@ def rsa_init(tables: Tables) -> None:
         "`kubeadm init phase certs all`": kubeadm.init_job("RSA-4096"),
     }
     tables.beside_peers("`init`", Job("pki init model.json -o out", FRESH), peers, fewest_runs=20)
+    rotation = Job(f"pki rotate-ca {clusters.plain()} -o out", FRESH)
+    tables.beside_peers("`rotate-ca`", rotation, {}, fewest_runs=40)
 
 
 def run(tables: Tables) -> None:
