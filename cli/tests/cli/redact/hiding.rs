@@ -103,8 +103,83 @@ fn secure_parameters_and_protected_settings() {
             "outputs": {"result": {"type": "securestring", "value": secret}},
         })
     };
-    // Too short to be found as a copy, so each place has to be known.
-    assert_eq!(copy_of(&template("abc")), template(MARKER));
+    // A small number is not searched for as a copy, so each place has to be known.
+    assert_eq!(copy_of(&template("123")), template(MARKER));
+}
+
+#[test]
+fn what_a_templates_secrets_are_made_from() {
+    let template = |[first, second, third, joined, command]: [&str; 5]| {
+        let nested = json!({
+            "parameters": {"inner": {"value": third}},
+            "template": {"resources": [{"adminPassword": "[parameters('inner')]"}]},
+        });
+        json!({
+            "parameters": {"b": {"type": "string", "defaultValue": second}, "size": {"type": "string", "defaultValue": "large"}},
+            "variables": {"A": first, "joined": joined, "b": "shown", "name": "[variables('b')]"},
+            "resources": [
+                {"name": "[variables('name')]", "properties": {"protectedSettings": {"commandToExecute": command}}},
+                {"properties": nested},
+            ],
+        })
+    };
+    let joined = "[concat(Variables( 'a' ), parameters('b'), variables('joined'))]";
+    let original = template(["first", "second", "third", joined, "[concat('run ''it'' ', variables('joined'))]"]);
+    assert_eq!(copy_of(&original), template([MARKER; 5]));
+}
+
+#[test]
+fn copies_of_short_secrets() {
+    let secrets = json!({"kind": "Secret", "data": {
+        "a": base64("hunter2"), "b": base64("admin"), "c": base64("x!z"), "pin": base64("7391"), "d": base64("a b c d"),
+        "debug": base64("true"), "replicas": base64("3"), "port": base64("5432"),
+    }});
+    let hidden = ["hunter2", "old-hunter2", "it was admin.", "x!z", "pin 7391", "(a b c d)", "68756e74657232"];
+    let hidden = [&hidden.map(String::from)[..], &[base64("admin"), base64("it was hunter2 until May")]].concat();
+    let shown = ["hunter22", "cluster-admin", "administrator", "a x!z", "1.2.7391", "true", "3", "5432"];
+    assert_sorted(secrets, &hidden, &shown);
+    assert_eq!(copy_of(&json!({"pwd": "hunter2", "tags": {"hunter2": "a"}}))["tags"], json!({MARKER: "a"}));
+}
+
+#[test]
+fn objects_inside_a_string() {
+    let yaml = format!("apiVersion: v1\ndata:\n  a: {}\nkind: Secret\nmetadata:\n  name: shown-name\n", base64(WORD));
+    let hidden = [
+        format!("kubectl apply -f - <<EOF\n{yaml}EOF\n"),
+        format!("was {WORD}"),
+        base64("kind: Secret\nstringData:\n  a: |\n    one\n"),
+        json!({"stringData": {"a": "two"}, "kind": "Secret"}).to_string(),
+        "kind: 'Secret'\nmetadata: {name: {{ .Name }}}\nstringData: {a: three}".to_owned(),
+        "env:\n- name: DB_PASSWORD\n  value: four\n".to_owned(),
+        r#"{"a": {"type": "secureString", "defaultValue": "five"}}"#.to_owned(),
+        r#"{"protectedSettings": {"a": "six"}}"#.to_owned(),
+    ];
+    let shown = [
+        "shown-name",
+        "kind: ConfigMap\ndata:\n  a: b\n---\nrefs:\n- kind: Secret\n  name: a\n",
+        "env:\n- name: REGION\n  value: west\n- name: USE_TOKEN\n  value: 'true'\n",
+    ];
+    assert_sorted(json!({}), &hidden, &shown);
+}
+
+#[test]
+fn values_in_hex() {
+    let sandbox = Sandbox::with_cluster();
+    let hex = |bytes: &[u8], form: fn(&u8) -> String| bytes.iter().map(form).collect::<String>();
+    let plain = |bytes: &[u8]| hex(bytes, |byte| format!("{byte:02x}"));
+    let der = |file: &str| aks_pki::text::from_base64(&sandbox.sh(&format!("grep -v ^- {file}")).ok().stdout).unwrap();
+    let (key, raw_key) = (der("c/ca.key"), [0xfe_u8, 0x80, 0x13, 0x37].repeat(8));
+    let hidden = [
+        plain(sandbox.read("c/ca.key").as_bytes()),
+        format!("decode {}", plain(key.expose())),
+        hex(key.expose(), |byte| format!("{byte:02X}:")),
+        hex(key.expose(), |byte| format!("0x{byte:02x}, ")),
+        hex(key.expose(), |byte| format!("\\x{byte:02x}")),
+        plain(WORD.as_bytes()).to_uppercase(),
+        plain(&raw_key),
+    ];
+    let secrets = json!({"token": WORD, "etcdEncryptionKey": base64(&raw_key)});
+    assert_sorted(secrets, &hidden, &[&plain(der("c/ca.crt").expose()), &"0123456789abcdef".repeat(4)]);
 }
 
 #[test]
@@ -152,6 +227,9 @@ fn passwords_among_arguments() {
         "openssl pkcs12 -passin pass:PW",
         "htpasswd -b users me PW",
         "net user me PW /add",
+        r"net use Z: \\a.test\b PW /user:me",
+        r"net.exe USE \\a.test\b /u:me /PW+ /persistent:yes",
+        "schtasks /create /ru me /rp PW",
         "rabbitmqctl add_user me PW",
         "kubectl create secret generic a --from-literal=b=PW",
         "setup.ps1 -AdminPassword PW",
@@ -163,6 +241,7 @@ fn passwords_among_arguments() {
         "mysql -u root -p db",
         "mysql -P 3306 -pVAR",
         "mkdir -p /a/b",
+        r"net use Z: \\a.test\b * /user:me >nul",
         "ssh -p 22 a.test",
         "docker run --name mongo -p 27017:27017 -u 1000:1000 mongo",
         "docker login -u me --password-stdin",
@@ -174,6 +253,10 @@ fn passwords_among_arguments() {
 
     let in_scripts = [
         "echo me:aB3 | chpasswd",
+        "echo \"aB3\" | sudo realm join -U me a.test",
+        "echo aB3|/usr/bin/kinit me",
+        "printf '%s' aB3 |\n  adcli join a.test",
+        "realm join a.test <<< 'aB3'",
         "echo -n 'aB3' | docker login --password-stdin",
         "sh -c \"mysql \\\n  -p'aB3'\"",
         r#"{"args":["--password","aB3"]}"#,
@@ -182,7 +265,12 @@ fn passwords_among_arguments() {
     ];
     let hidden = [&with_password[..], &in_scripts.map(String::from), &[format!("was {WORD}")]].concat();
     let mut shown: Vec<&str> = without.iter().map(String::as_str).collect();
-    shown.extend(["mysql db\nls -plt", "docker login r.test && mkdir -p a"]);
+    shown.extend([
+        "mysql db\nls -plt",
+        "docker login r.test && mkdir -p a",
+        "echo joining; yes | realm list",
+        "echo a | tee /etc/passwd",
+    ]);
     assert_sorted(json!({"run": format!("mysql -p{WORD}")}), &hidden, &shown);
 
     let container = |command: &String| {

@@ -7,7 +7,18 @@ use crate::formats::document::Node;
 /// Flags that take `user:password` in whatever program has them.
 const USER_FLAGS: [&str; 2] = ["-u", "--user"];
 /// Words that show a command to read a password from the `echo` before it.
-const READERS: [&str; 4] = ["--password-stdin", "--stdin", "chpasswd", "--passphrase-fd"];
+const READERS: [&str; 7] = [
+    "--password-stdin",
+    "--stdin-password",
+    "--passwd-on-stdin",
+    "--stdin",
+    "--with-token",
+    "chpasswd",
+    "--passphrase-fd",
+];
+/// Programs that ask for a password, and so take what is piped into them for one.
+const PROMPTERS: [&str; 11] =
+    ["realm", "kinit", "adcli", "net", "passwd", "smbpasswd", "htpasswd", "su", "cryptsetup", "keytool", "sshpass"];
 
 /// The secrets among the commands of a script.
 pub(super) fn secrets_in(script: &str) -> impl Iterator<Item = &str> {
@@ -25,6 +36,11 @@ struct Script<'a> {
     is_line_continued: bool,
     follows_echo: bool,
     echoed: Option<&'a str>,
+    /// Whether the command so far has an `echo`, and whether a pipe has come after that.
+    has_echo: bool,
+    is_fed_by_echo: bool,
+    /// Whether the command so far reads a password from its input.
+    reads_password: bool,
 }
 
 impl<'a> Script<'a> {
@@ -34,30 +50,54 @@ impl<'a> Script<'a> {
         if !text.is_empty() {
             // A command goes on through the items of a list that is embedded as YAML.
             if std::mem::take(&mut self.has_line_ended) && text != "-" {
-                self.command = Command::default();
+                self.end_command();
             }
-            self.is_line_continued = text.ends_with(['\\', '`', ',']);
+            self.is_line_continued = text.ends_with(['\\', '`', ',', '|']);
         }
         self.has_line_ended |= written.ends_with('\n') && !self.is_line_continued;
 
         let word = text.trim_start_matches(['"', '\'', '[', '(']).trim_end_matches(['"', '\'', ']', ',', ';']);
         let is_operator = ["&&", "||", "|", "&"].contains(&text);
         let secret = if is_operator || ["", "-", "\\", "`"].contains(&text) { None } else { self.secret_in_word(word) };
-        if is_operator || text.ends_with(';') {
+        if text == "|" {
             self.command = Command::default();
+            self.is_fed_by_echo = self.has_echo;
+        } else if is_operator || text.ends_with(';') {
+            self.end_command();
         }
         secret
     }
 
+    fn end_command(&mut self) {
+        self.command = Command::default();
+        (self.has_echo, self.is_fed_by_echo, self.reads_password) = (false, false, false);
+    }
+
     fn secret_in_word(&mut self, word: &'a str) -> Option<&'a str> {
-        let is_reader = READERS.contains(&word) || word == "-S" && self.command.previous == "sudo";
+        let (before_pipe, token) = (word.rsplit_once('|').map(|(before, _)| before), last_token(word));
         if self.follows_echo && !word.starts_with('-') && !word.starts_with("%s") {
+            let echoed = before_pipe.unwrap_or(word).trim_end_matches(['"', '\'']);
             // chpasswd reads `user:password`.
-            self.echoed = word.rsplit(':').next().filter(|word| !keys::is_variable(word));
+            self.echoed = echoed.rsplit(':').next().filter(|word| !keys::is_variable(word));
             self.follows_echo = false;
         }
-        self.follows_echo |= ["echo", "printf"].contains(&last_token(word));
-        self.command.secret_in(word).or(self.echoed.filter(|_| is_reader))
+        self.is_fed_by_echo |= self.has_echo && before_pipe.is_some();
+        if ["echo", "printf"].contains(&token) {
+            (self.follows_echo, self.has_echo) = (true, true);
+        }
+
+        let is_reader = READERS.contains(&token) || word == "-S" && self.command.previous == "sudo";
+        let prompts = program_in(token).is_some_and(|name| PROMPTERS.contains(&name));
+        self.reads_password |= is_reader || prompts;
+        let piped = self.echoed.filter(|_| is_reader || prompts && self.is_fed_by_echo);
+        let given = self.here_string(word).filter(|_| self.reads_password);
+        self.command.secret_in(word).or(piped).or(given)
+    }
+
+    /// The input that a shell gives after `<<<`.
+    fn here_string(&self, word: &'a str) -> Option<&'a str> {
+        let input = if self.command.previous == "<<<" { word } else { word.strip_prefix("<<<")? };
+        Some(input.trim_start_matches(['"', '\''])).filter(|input| !input.is_empty() && !keys::is_variable(input))
     }
 }
 
@@ -108,9 +148,7 @@ impl Command {
     }
 
     fn note_program(&mut self, word: &str) {
-        let (folder, file) = word.rsplit_once(['/', '\\']).unwrap_or(("bin", word));
-        let name = file.strip_suffix(".exe").or((folder.ends_with("bin") || folder == ".").then_some(file));
-        let Some(name) = name.filter(|name| !name.starts_with('-')) else { return };
+        let Some(name) = program_in(word) else { return };
         // A later name may only be an argument, as in `az mysql`, so the earlier rows go on.
         for tool in tools::named(name) {
             self.tools.retain(|progress| !std::ptr::eq(progress.tool, tool));
@@ -122,7 +160,7 @@ impl Command {
 impl Progress {
     fn secret_in<'a>(&mut self, previous: &str, word: &'a str) -> Option<&'a str> {
         let Some(arguments) = &mut self.arguments else {
-            self.arguments = (self.tool.after == Some(word)).then_some(0);
+            self.arguments = self.tool.begins_at(word).then_some(0);
             return None;
         };
         match self.tool.form {
@@ -131,6 +169,7 @@ impl Progress {
             Form::Attached(flags) => value_of(flags, "", word).filter(|value| !is_port_pair(value)),
             Form::Apart(flags) => flags.contains(&previous).then_some(word),
             Form::WithUser(flags) => Some(value_of(flags, previous, word)?.split_once([':', '%'])?.1),
+            Form::BesideShare => Some(word).filter(|word| !is_share_or_switch(word)),
             Form::Position(_) if word.starts_with('-') || ["/add", "/delete", "/domain"].contains(&word) => None,
             Form::Position(position) => {
                 *arguments += 1;
@@ -138,6 +177,21 @@ impl Progress {
             }
         }
     }
+}
+
+/// The name of the program that `word` may run.
+fn program_in(word: &str) -> Option<&str> {
+    let (folder, file) = word.rsplit_once(['/', '\\']).unwrap_or(("bin", word));
+    let name = file.strip_suffix(".exe").or((folder.ends_with("bin") || folder == ".").then_some(file));
+    name.filter(|name| !name.starts_with('-'))
+}
+
+/// Such as `Z:`, `\\host\share`, `/user:me` or `>nul`. A storage account's key may begin with a slash too.
+fn is_share_or_switch(word: &str) -> bool {
+    let switch = word.strip_prefix('/').and_then(|rest| rest.split(':').next());
+    switch.is_some_and(|name| name.len() <= 16 && name.bytes().all(|byte| byte.is_ascii_alphabetic()))
+        || matches!(word.as_bytes(), [b'*'] | [_, b':'] | [b'\\' | b'>', ..] | [b'1' | b'2', b'>', ..])
+        || word.starts_with("https://")
 }
 
 /// The secret in `word`, where the word before it or its own start tells of one in any program.

@@ -7,11 +7,11 @@
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use super::layers::{self, Layers};
-use super::values;
+use super::{short, values};
 use crate::formats::is_placeholder;
 use crate::{Error, Result, Secret, limits, text};
 
-/// The length of a piece. A shorter secret is too likely to be an ordinary word as well.
+/// The length of a piece. A shorter secret may be a part of any word, so it is searched for by the rules of [`short`].
 const PIECE: usize = size_of::<u64>();
 /// Of a longer secret, this much of the middle is searched for. Its ends may be those of any other key or token.
 const LONGEST_PATTERN: usize = 128;
@@ -32,14 +32,12 @@ impl Survey {
     }
 
     pub(super) fn note_hidden(&mut self, secret: Secret) {
-        if secret.expose().len() >= PIECE {
-            self.hidden.push(secret);
-        }
+        self.hidden.push(secret);
     }
 
     pub(super) fn note_shown(&mut self, text: &str) {
         self.longest_visible = self.longest_visible.max(text.len());
-        for piece in pieces(text.as_bytes()) {
+        for piece in pieces(text.as_bytes()).chain(short::words(text)) {
             let (word, bit) = self.place_of(piece);
             self.visible[word] |= bit;
         }
@@ -56,15 +54,19 @@ impl Survey {
         }
         patterns.sort_unstable_by(|one, other| one.expose().cmp(other.expose()));
         patterns.dedup();
-        // Of the automata, this is the quickest to build.
-        let mut builder = AhoCorasick::builder();
-        let built = builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(patterns.iter().map(Secret::expose));
-        built.map(|search| Some(Copies(search))).map_err(|_| Error::new("it holds too many secrets to search for"))
+        let (short, long): (Vec<_>, Vec<_>) =
+            patterns.iter().map(Secret::expose).partition(|pattern| pieces(pattern.as_bytes()).next().is_none());
+        let build = |patterns: Vec<&String>| {
+            // Of the automata, this is the quickest to build.
+            let built = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(patterns);
+            built.map_err(|_| Error::new("it holds too many secrets to search for"))
+        };
+        Ok(Some(Copies { long: build(long)?, short: build(short)? }))
     }
 
     /// Adds `secret`, what it encodes, and the passwords inside either.
     fn add_forms(&self, secret: &[u8], depth: usize, patterns: &mut Vec<Secret>) {
-        if secret.len() < PIECE || depth > limits::WRAPPINGS {
+        if depth > limits::WRAPPINGS {
             return;
         }
         if let Some(unpacked) =
@@ -72,7 +74,10 @@ impl Survey {
         {
             return self.add_forms(unpacked.bytes.expose(), depth + 1, patterns);
         }
-        let Some(secret) = str::from_utf8(secret).ok().filter(|secret| !is_placeholder(secret)) else { return };
+        let Ok(secret) = str::from_utf8(secret) else { return self.add_as_hex(secret, patterns) };
+        if is_placeholder(secret) {
+            return;
+        }
         self.add(secret, patterns);
         // PEM is most of an apimodel, and has no password inside.
         if secret.starts_with("-----BEGIN ") && secret.trim_end().ends_with("-----") {
@@ -83,9 +88,11 @@ impl Survey {
         }
         for inner in values::secrets_in(secret).filter(|inner| !is_placeholder(inner)) {
             self.add(inner, patterns);
-            // Docker's `auth` and HTTP's Basic are the base64 of `user:password`.
             let decoded = layers::from_base64(inner.as_bytes()).unwrap_or_default();
-            if let Some((_, password)) = str::from_utf8(decoded.expose()).ok().and_then(|pair| pair.split_once(':')) {
+            let Ok(decoded) = str::from_utf8(decoded.expose()) else { continue };
+            self.add(decoded, patterns);
+            // Docker's `auth` and HTTP's Basic are the base64 of `user:password`.
+            if let Some((_, password)) = decoded.split_once(':') {
                 self.add(password, patterns);
             }
         }
@@ -93,16 +100,28 @@ impl Survey {
 
     fn add(&self, secret: &str, patterns: &mut Vec<Secret>) {
         let secret = secret.trim().trim_end_matches('=');
-        if secret.len() < PIECE {
+        if secret.len() < PIECE && !short::is_worth_a_search(secret) {
             return;
         }
         self.add_if_visible(secret, patterns);
-        // Longer base64 is decoded where it stands. Inside other base64 a copy begins at one of three offsets.
-        if secret.len() < LONGEST_PATTERN {
+        self.add_as_hex(secret.as_bytes(), patterns);
+        if secret.len() < PIECE {
+            self.add_if_visible(text::to_base64(secret).expose().trim_end_matches('='), patterns);
+        } else if secret.len() < LONGEST_PATTERN {
+            // Longer base64 is decoded where it stands. Inside other base64 a copy begins at one of three offsets.
             for offset in 0..3 {
                 let rest = &secret.as_bytes()[offset..];
                 let encoded = text::to_base64(rest);
                 self.add_if_visible(&encoded.expose()[..rest.len() * 4 / 3], patterns);
+            }
+        }
+    }
+
+    /// Longer hex is decoded where it stands.
+    fn add_as_hex(&self, secret: &[u8], patterns: &mut Vec<Secret>) {
+        if (PIECE / 2..LONGEST_PATTERN).contains(&secret.len()) {
+            for form in [hex::encode(secret), hex::encode_upper(secret)].map(Secret::new) {
+                self.add_if_visible(form.expose(), patterns);
             }
         }
     }
@@ -112,7 +131,11 @@ impl Survey {
             let (word, bit) = self.place_of(piece);
             self.visible[word] & bit != 0
         };
-        if pieces(form.as_bytes()).all(is_visible) {
+        if pieces(form.as_bytes()).next().is_none() {
+            if short::words(form).all(is_visible) {
+                patterns.push(Secret::new(form.split_ascii_whitespace().collect::<Vec<_>>().join(" ")));
+            }
+        } else if pieces(form.as_bytes()).all(is_visible) {
             let form = without_blanks(form);
             let form = form.expose();
             let start = form.floor_char_boundary(form.len().saturating_sub(LONGEST_PATTERN) / 2);
@@ -128,21 +151,32 @@ impl Survey {
 }
 
 /// The search for those hidden values that may have a copy.
-pub(super) struct Copies(AhoCorasick);
+pub(super) struct Copies {
+    long: AhoCorasick,
+    short: AhoCorasick,
+}
 
 impl Copies {
     pub(super) fn is_in_value(&self, value: &str, layers: &mut Layers) -> bool {
-        layers.must_hide(value, &mut |layer| self.0.is_match(without_blanks(layer).expose()))
+        layers.must_hide(value, &mut |layer| {
+            self.long.is_match(without_blanks(layer).expose()) || self.short_ones_in(layer).next().is_some()
+        })
     }
 
     /// A plain word does not count, or a password such as `clientSecret` would rename the document's own keys.
     pub(super) fn is_in_name(&self, name: &str, layers: &mut Layers) -> bool {
         const LONGEST_WORD: usize = 32;
         layers.must_hide(name, &mut |layer| {
-            let layer = without_blanks(layer);
-            let mut copies = self.0.find_overlapping_iter(layer.expose()).map(|copy| &layer.expose()[copy.range()]);
-            copies.any(|copy| copy.len() > LONGEST_WORD || !copy.bytes().all(|byte| byte.is_ascii_alphabetic()))
+            let joined = without_blanks(layer);
+            let long = self.long.find_overlapping_iter(joined.expose()).map(|copy| &joined.expose()[copy.range()]);
+            long.chain(self.short_ones_in(layer)).any(|copy| copy.len() > LONGEST_WORD || !short::is_letters(copy))
         })
+    }
+
+    fn short_ones_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        let searched = if self.short.patterns_len() == 0 { "" } else { text };
+        let found = self.short.find_overlapping_iter(searched).map(|copy| copy.range());
+        found.filter(|copy| short::stands_alone(text, copy.clone())).map(|copy| &text[copy])
     }
 }
 

@@ -30,6 +30,8 @@ const SECRET_ENDINGS: &[&str] = &[
     "keypass",
     "requirepass",
     "sshpass",
+    "protectedsettings",
+    "securevalue",
 ];
 /// Too short to look for inside other words.
 const SECRET_WORDS: &[&str] = &["key", "pass", "psk", "sig"];
@@ -70,6 +72,13 @@ pub(super) fn is_secret_setting(name: &str, value: &str) -> bool {
     let is_path_or_count =
         value.starts_with("/etc/") || value.starts_with("/var/") || value.len() < 4 && value.parse::<u8>().is_ok();
     !(is_switch || name.starts_with("--") && is_path_or_count) && sounds_secret(name)
+}
+
+/// Whether a Secret's entry of this name says where or who, as `namespace` and `username` do.
+pub(super) fn is_plain_setting(name: &str) -> bool {
+    const NAMES: [&str; 9] =
+        ["namespace", "host", "hostname", "port", "database", "dbname", "type", "user", "username"];
+    NAMES.iter().any(|known| name.eq_ignore_ascii_case(known))
 }
 
 pub(super) fn sounds_secret(name: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Looks through what wraps a text: escapes, base64 and compression, in any order.
+//! Looks through what wraps a text: escapes, base64, hex and compression, in any order.
 
 use std::io::Read;
 
@@ -9,6 +9,8 @@ use flate2::bufread::{DeflateDecoder, GzDecoder};
 use crate::{Secret, SecretBytes, limits};
 
 const SHORTEST_BASE64: usize = 16;
+/// Longer than a GUID, of which a cluster has many.
+const SHORTEST_HEX: usize = 40;
 /// Most decodings are noise, in which a shorter text would look like a secret by chance.
 const SHORTEST_READABLE: usize = 12;
 /// How zip, bzip2, xz, zstd and 7-Zip begin. None of them is opened.
@@ -73,6 +75,22 @@ impl Layers {
                 self.spend(run.len(), depth)?;
                 let run = &run[start..];
                 let bytes = from_base64(&run[..run.len() - usize::from(run.len() % 4 == 1)]).unwrap_or_default();
+                self.in_bytes(bytes.expose(), depth + 1, test)?;
+            }
+        }
+        self.in_hex(joined.expose(), depth, test)
+    }
+
+    /// Takes `3082`, `30:82`, `30-82`, `0x30,0x82` and `\x30\x82` alike.
+    fn in_hex(&mut self, text: &str, depth: usize, test: &mut Test<'_>) -> Search {
+        let runs = text.split(|c: char| !c.is_ascii_hexdigit() && !matches!(c, ':' | '-' | ',' | '\\' | 'x'));
+        for run in runs.filter(|run| run.len() >= SHORTEST_HEX) {
+            let digits = run.split("0x").flat_map(str::bytes).filter(u8::is_ascii_hexdigit);
+            let digits = Secret::new(digits.collect::<Vec<_>>());
+            // The word before it may end in a letter that is also a digit.
+            for digits in (0..2).filter_map(|start| digits.expose().get(start..)) {
+                self.spend(digits.len(), depth)?;
+                let bytes = Secret::new(hex::decode(&digits[..digits.len() / 2 * 2]).unwrap_or_default());
                 self.in_bytes(bytes.expose(), depth + 1, test)?;
             }
         }

@@ -3,6 +3,7 @@
 //! A first pass hides what is a secret in its own right, by its place (`places`) or by its look (`values`).
 //! A second pass hides `copies` of those, and runs only when there may be some.
 
+mod arm;
 mod commands;
 mod copies;
 mod identifiers;
@@ -10,6 +11,7 @@ mod keys;
 mod layers;
 mod pass;
 mod places;
+mod short;
 mod tools;
 mod values;
 

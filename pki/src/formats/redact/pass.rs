@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
+use super::arm::Ingredients;
 use super::copies::{Copies, Survey};
 use super::layers::Layers;
 use super::places::{self, FieldContext, Parent};
@@ -30,6 +31,8 @@ pub(super) struct Found {
 pub(super) struct Pass<'a> {
     job: Job<'a>,
     layers: Layers,
+    /// Those of the current document.
+    ingredients: Ingredients,
     found: Found,
     /// The name of the current field, without any key that is a secret.
     field: String,
@@ -59,7 +62,14 @@ impl<'a> Pass<'a> {
     }
 
     fn new(job: Job<'a>, found: Found) -> Self {
-        Self { job, layers: Layers::new(), found, field: String::new(), path: Vec::new() }
+        Self {
+            job,
+            layers: Layers::new(),
+            ingredients: Ingredients::default(),
+            found,
+            field: String::new(),
+            path: Vec::new(),
+        }
     }
 
     /// What was hidden, and the search for its copies, unless there can be none.
@@ -76,6 +86,7 @@ impl<'a> Pass<'a> {
         match part {
             Part::Item(index, item) => {
                 self.field = format!(".items[{index}]");
+                self.ingredients = Ingredients::of(item);
                 self.visit(item, &FieldContext::under("items"));
             }
             Part::Document(document) => self.over_document(document),
@@ -84,6 +95,7 @@ impl<'a> Pass<'a> {
 
     pub(super) fn over_document(&mut self, document: &mut Node) {
         self.field.clear();
+        self.ingredients = Ingredients::of(document);
         self.visit(document, &FieldContext::under(""));
         self.found.documents += 1;
     }
@@ -121,7 +133,10 @@ impl<'a> Pass<'a> {
         let mut has_hidden_key = false;
         for (key, value) in entries.iter_mut() {
             let is_key_secret = self.gives_itself_away(key, true);
-            let place = parent.as_ref().map_or_else(|| FieldContext::under(key), |parent| parent.place_of(key, value));
+            let is_ingredient = self.ingredients.has(place.key, key);
+            let mut place =
+                parent.as_ref().map_or_else(|| FieldContext::under(key), |parent| parent.place_of(key, value));
+            place.is_secret |= is_ingredient && parent.is_some();
             self.descend(Step::Key(key.clone()), is_key_secret.then_some(MARKER), |pass| {
                 if is_key_secret {
                     pass.note_field();

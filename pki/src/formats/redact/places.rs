@@ -167,9 +167,8 @@ pub(super) fn stands_for_secret(text: &str) -> bool {
 /// Whether a hidden value is such as `namespace: kube-system`, which a Secret holds beside what is secret. The same
 /// word elsewhere is no leak.
 pub(super) fn is_plain_setting(key: &str, value: &Node) -> bool {
-    const KEYS: &[&str] = &["namespace", "host", "hostname", "database", "dbname", "type", "user", "username"];
     let is_name = |text: &str| text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' | b'.'));
-    is_one_of(key, KEYS)
+    keys::is_plain_setting(key)
         && value.as_str().is_some_and(|text| match crate::text::from_base64(text) {
             _ if is_name(text) => true,
             decoded => decoded.is_some_and(|bytes| str::from_utf8(bytes.expose()).is_ok_and(is_name)),

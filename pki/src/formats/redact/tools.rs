@@ -22,6 +22,8 @@ pub(super) enum Form {
     WithUser(&'static [&'static str]),
     /// As the argument of this number, flags not counted.
     Position(usize),
+    /// As the argument that is neither a drive, a share nor a switch such as `/user:me`.
+    BesideShare,
 }
 
 const fn tool(names: &'static str, after: Option<&'static str>, form: Form) -> Tool {
@@ -52,6 +54,12 @@ const TOOLS: &[Tool] = &[
     tool("htpasswd", Some("-Bbn"), Form::Position(2)),
     tool("htpasswd", Some("-nbB"), Form::Position(2)),
     tool("net", Some("user"), Form::Position(2)),
+    tool("net", Some("use"), Form::BesideShare),
+    tool("schtasks", None, Form::Apart(&["/p", "/P", "/rp", "/RP"])),
+    tool("psexec psexec64", None, Form::Apart(&["-p"])),
+    tool("plink pscp psftp", None, Form::Apart(&["-pw"])),
+    tool("ipa-client-install ipa-join", None, Form::Flag(&["-w"])),
+    tool("domainjoin-cli", Some("join"), Form::Position(3)),
     tool("rabbitmqctl", Some("add_user"), Form::Position(2)),
     tool("rabbitmqctl", Some("change_password"), Form::Position(2)),
     tool("vault", Some("login"), Form::Position(1)),
@@ -59,6 +67,13 @@ const TOOLS: &[Tool] = &[
     tool("alter create", Some("PASSWORD"), Form::Position(1)),
     tool("convertto-securestring", None, Form::Position(1)),
 ];
+
+impl Tool {
+    /// Windows takes `net USE` for `net use`. The case of a flag counts, and that of SQL tells it from prose.
+    pub(super) fn begins_at(&self, word: &str) -> bool {
+        self.after.is_some_and(|after| after == word || self.names == "net" && after.eq_ignore_ascii_case(word))
+    }
+}
 
 /// The rows for a program, in any letter case.
 pub(super) fn named(name: &str) -> impl Iterator<Item = &'static Tool> {

@@ -31,7 +31,7 @@ pub(super) fn secrets_in(text: &str) -> impl Iterator<Item = &str> {
     // Each kind needs one of these, and most values have none.
     let has_signs = text.bytes().any(|byte| matches!(byte, b'=' | b':' | b',' | ..=b' '));
     let text = if has_signs { text } else { "" };
-    in_settings(text).chain(in_addresses(text)).chain(commands::secrets_in(text))
+    in_settings(text).chain(in_objects(text)).chain(in_addresses(text)).chain(commands::secrets_in(text))
 }
 
 fn shows_private_key(text: &str) -> bool {
@@ -51,17 +51,55 @@ fn shows_web_token(text: &str) -> bool {
 
 /// The values of `name=value` and `name: value`, where the name sounds secret.
 fn in_settings(text: &str) -> impl Iterator<Item = &str> {
-    text.match_indices(['=', ':']).filter_map(|(index, _)| {
-        let before = text[..index].trim_end();
-        let name = last_run(before.strip_suffix(['"', '\'']).unwrap_or(before).trim_end_matches('\\'), "_.-");
+    settings(text).filter_map(|(name, rest)| {
         if name.len() < 3 || !keys::sounds_secret(name) {
             return None;
         }
-        let value = first_value(text[index + 1..].trim_start())?;
+        let value = first_value(rest)?;
         // In Kubernetes a bare `key` mostly names a label, and the same word elsewhere is no leak.
         let is_secret = keys::is_secret_setting(name, value) && !keys::is_variable(value);
         is_secret.then_some(if name == "key" { "" } else { value })
     })
+}
+
+/// The values that their neighbours show to be secret, in embedded YAML or JSON: a Secret's data, and the `value` after
+/// `name: DB_PASSWORD`. It is not parsed, since it may be a template or stand in a script.
+fn in_objects(text: &str) -> impl Iterator<Item = &str> {
+    const AFTER_DATA: [&str; 4] = ["apiVersion", "kind", "metadata", "immutable"];
+    let may_have_some = text.contains("Secret") || text.contains("alue");
+    if may_have_some { text } else { "" }.split("\n---").flat_map(|object| {
+        let is_secret = settings(object).any(|(name, rest)| name == "kind" && names_secret_kind(rest));
+        let (mut is_in_data, mut is_announced) = (false, false);
+        settings(object).filter_map(move |(name, rest)| {
+            if is_secret && ["data", "stringData"].contains(&name) {
+                is_in_data = true;
+                return None;
+            }
+            is_in_data &= !AFTER_DATA.contains(&name);
+            let value = first_value(rest).unwrap_or_default();
+            let is_announced_value = is_announced && ["value", "defaultValue"].contains(&name);
+            is_announced = name == "name" && keys::is_secret_setting(value, "")
+                || name == "type" && value.eq_ignore_ascii_case("securestring");
+            let is_hidden = is_in_data && !keys::is_plain_setting(name)
+                || is_announced_value && keys::is_secret_setting("secret", value);
+            (is_hidden && !value.is_empty() && !keys::is_variable(value)).then_some(value)
+        })
+    })
+}
+
+fn names_secret_kind(rest: &str) -> bool {
+    first_value(rest).is_some_and(|kind| kind.trim_end_matches('}') == "Secret")
+}
+
+/// Each name before a `=` or `:`, with the rest of the text.
+fn settings(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.match_indices(['=', ':'])
+        .map(|(index, _)| {
+            let before = text[..index].trim_end();
+            let name = last_run(before.strip_suffix(['"', '\'']).unwrap_or(before).trim_end_matches('\\'), "_.-");
+            (name, text[index + 1..].trim_start())
+        })
+        .filter(|(name, _)| !name.is_empty())
 }
 
 /// The start of the value with which `text` begins, unless that is empty. A password may begin with any character.
