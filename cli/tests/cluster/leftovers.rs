@@ -8,6 +8,7 @@ fn on_the_bed_leftovers_are_found_or_do_no_harm() {
     let bed = Bed::start(1, 1);
     a_kubelets_readable_keys_are_found(&bed);
     an_expired_backup_is_not_put_back(&bed);
+    a_damaged_backup_is_not_put_back(&bed);
     an_agents_copy_of_apiserver_crt_holds_up_no_stage(&bed);
 }
 
@@ -29,6 +30,21 @@ fn an_expired_backup_is_not_put_back(bed: &Bed) {
     bed.pki("rollout c --yes --rollback").exits(1).says("expired certificates");
     assert_eq!(bed.all_processes(), before);
     bed.assert_holds("c");
+}
+
+fn a_damaged_backup_is_not_put_back(bed: &Bed) {
+    let assert_refused = || {
+        let before = bed.all_processes();
+        bed.pki("rollout c --yes --rollback").exits(1).says("damaged or incomplete");
+        assert_eq!(bed.all_processes(), before);
+        bed.assert_holds("c");
+    };
+    bed.on(&master(0), "rm /var/lib/pki-rollout/1/old/etcdclient.crt").ok();
+    assert_refused();
+    // A rollout that mends a file keeps the damaged one as its backup.
+    bed.on(&agent(0), &format!("truncate --size 100 {CERTS}/client.key")).ok();
+    bed.pki("rollout c --yes").ok();
+    assert_refused();
 }
 
 fn an_agents_copy_of_apiserver_crt_holds_up_no_stage(bed: &Bed) {

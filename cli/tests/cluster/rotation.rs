@@ -106,6 +106,14 @@ fn on_the_bed_the_exported_script_rotates_by_hand() {
     }
     bed.sandbox.sh("pki init in.json -o stranger --key-type p256").ok();
     install("../stranger", &master(0), "").exits(1).says("another cluster's");
+    bed.sandbox
+        .sh("pki init in.json -o sister --dns-prefix sister --ca-cert c/ca.crt --ca-key c/ca.key --key-type p256")
+        .ok();
+    install("../sister", &master(0), "").exits(1).says("the name sister");
+    bed.sandbox.sh("pki rotate-ca stranger --at-once -o once").ok();
+    for node in bed.nodes() {
+        install("../once/at-once", &node, "").exits(1).says("none of their keys");
+    }
     bed.sandbox.sh("pki export node c --agent -o for-agent; pki export node c --master 0 -o for-master").ok();
     for (node, folder, refusal) in
         [(master(0), "for-agent", "this is a master"), (agent(0), "for-master", "the master at 10.255.255.5")]
@@ -123,6 +131,12 @@ fn on_the_bed_the_exported_script_rotates_by_hand() {
     bed.on(&agent(0), "bash /var/lib/out/install.sh rollback").ok().says("restored: client.crt");
     assert!(bed.holds(&agent(0), "r/2-switch", "client.crt"));
     bed.assert_works();
+
+    bed.sandbox.pki("rotate-ca r/3-finish --at-once -o own").ok();
+    for node in bed.nodes() {
+        install("../own/at-once", &node, "").ok().says("installed: ");
+    }
+    bed.assert_holds("own/at-once");
 }
 
 pub(crate) fn assert_pods_reach_the_api(bed: &Bed) {

@@ -69,6 +69,7 @@ impl Change {
         manifest.extend(name.map(|name| format!("node {name}")));
         if let Machine::Master(index) = machine {
             let etcd = if site.has_cosmos_etcd { " external-etcd" } else { "" };
+            manifest.push(format!("cluster {}", site.dns_prefix));
             manifest.push(format!("master {}{etcd}", site.masters[index].address()));
             let own = apimodel::TABLE.entries(index + 1).filter(|entry| entry.master() == Some(index));
             manifest.extend(own.map(|peer| format!("peer {}", peer.certificate().file_name())));

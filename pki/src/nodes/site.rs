@@ -15,6 +15,8 @@ pub struct Site {
     pub linux_user: Option<String>,
     /// `windowsProfile.adminUsername`.
     pub windows_user: Option<String>,
+    /// In lower case.
+    pub(crate) dns_prefix: String,
     pub(crate) load_balancer: IpAddr,
     /// Whether Cosmos DB takes the place of etcd on the masters.
     pub(crate) has_cosmos_etcd: bool,
@@ -42,6 +44,7 @@ impl Site {
                 .collect(),
             linux_user: user("linuxProfile.adminUsername")?,
             windows_user: user("windowsProfile.adminUsername")?,
+            dns_prefix: cluster.addresses.dns_prefix().to_ascii_lowercase(),
             load_balancer: masters.load_balancer.into(),
             has_cosmos_etcd: cluster.model.field("masterProfile.cosmosEtcd")?.flag()?.unwrap_or_default(),
         })

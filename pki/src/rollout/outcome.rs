@@ -150,6 +150,8 @@ pub enum Stopped {
     Stuck { what: &'static str, names: Vec<String> },
     #[error("undoing the last rollout would put expired certificates back")]
     RevivalCannotBeUndone,
+    #[error("{node} stays as it is, since its backup is damaged or incomplete")]
+    DamagedBackup { node: String },
     #[error("{node} joined under the new CA, and has no older files to go back to")]
     NoBackup { node: String },
 }

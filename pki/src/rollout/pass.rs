@@ -20,6 +20,8 @@ const PROBE_TIME: Duration = Duration::from_secs(11);
 const GATE_FAILED: u8 = 3;
 /// The exit status of a script that will not go back to certificates that have expired.
 const BACKUP_EXPIRED: u8 = 4;
+/// The same for a backup that is damaged or incomplete.
+const BACKUP_DAMAGED: u8 = 5;
 
 /// One node's part in a round.
 pub(super) struct Job<'a> {
@@ -123,6 +125,7 @@ impl Run<'_> {
             match reply.status {
                 0 => {}
                 BACKUP_EXPIRED => return Err(Stopped::RevivalCannotBeUndone),
+                BACKUP_DAMAGED => return Err(Stopped::DamagedBackup { node: name.clone() }),
                 GATE_FAILED => {
                     return Err(Stopped::Gate {
                         node: name.clone(),

@@ -33,7 +33,6 @@ pub struct Target {
     pub(super) new_ca: Certificate,
     /// That CA with its key, which the first stage's folder lacks.
     pub(super) signer: Option<Authority>,
-    dns_prefix: String,
 }
 
 #[derive(Clone, Debug)]
@@ -73,7 +72,6 @@ impl Target {
                 && (only.is_some_and(|name| !name.is_empty()) || steps[0].stage < Stage::Finished),
             new_ca: related.first().and_then(Step::new_ca).unwrap_or(own).clone(),
             signer: with_key.and_then(|step| step.definition.profile().authority(ca()).ok()),
-            dns_prefix: last.addresses().dns_prefix().to_ascii_lowercase(),
             steps,
         })
     }
@@ -128,7 +126,7 @@ impl Target {
     /// Two clusters may share a company's CA, so the CA alone does not tell.
     pub(super) fn is_own_master(&self, node: &NodeState) -> bool {
         let (profile, api_server) = (self.steps[0].definition.profile(), self.token_entry());
-        let is_public_name = |name: &&Name| matches!(name, Name::Dns(host) if host.to_ascii_lowercase().starts_with(&format!("{}.", self.dns_prefix)));
+        let is_public_name = |name: &&Name| matches!(name, Name::Dns(host) if host.to_ascii_lowercase().starts_with(&format!("{}.", self.site.dns_prefix)));
         let names = profile.certificate(api_server).map_or(&[][..], Certificate::names);
         let has_name = node
             .chain(api_server)

@@ -74,7 +74,7 @@ pub(super) fn stop(stopped: &Stopped, target: &Path, ssh: &Ssh) -> (Status, Vec<
         Stopped::NotChanged { .. } => (Status::NotChecked, format!("mend that, and {RERUN}")),
         Stopped::Foreign { .. } => (Status::Wrong, "check that TARGET and --ssh are of the same cluster; --skip-node leaves out an agent".to_owned()),
         Stopped::OtherCa { .. } => (Status::Wrong, "give the whole folder that `pki rotate-ca` wrote; to undo a rotation, add --rollback".to_owned()),
-        Stopped::NoKeptKey { .. } => (Status::Wrong, "run `pki rotate-ca --at-once` on this cluster's folder without --new-key; a second rotation can then replace the keys".to_owned()),
+        Stopped::NoKeptKey { .. } => (Status::Wrong, "run `pki rotate-ca --at-once` on a folder with the keys that the nodes have; `pki init --from-nodes` recovers one".to_owned()),
         Stopped::SkippedStage { .. } => (Status::Wrong, format!("roll out the stages in order, or give the whole rotation's folder, such as {rotation}")),
         Stopped::PastStage { .. } => (Status::Wrong, format!("give the whole rotation's folder, such as {rotation}, to go on; add --rollback to go back")),
         Stopped::Clock { .. } => (Status::Wrong, "set that node's clock".to_owned()),
@@ -90,6 +90,7 @@ pub(super) fn stop(stopped: &Stopped, target: &Path, ssh: &Ssh) -> (Status, Vec<
         Stopped::PodsWithTokens(_) => (Status::Wrong, "add --restart-pods to restart them, or --leave-pods to do that yourself".to_owned()),
         Stopped::Stuck { .. } => (Status::Wrong, format!("find out why with `kubectl describe`, and {RERUN}")),
         Stopped::RevivalCannotBeUndone => (Status::Wrong, "roll out another folder of valid certificates instead".to_owned()),
+        Stopped::DamagedBackup { .. } => (Status::Wrong, "roll out a folder of valid certificates instead; --skip-node leaves out an agent".to_owned()),
         Stopped::NoBackup { .. } => (Status::Wrong, "delete that node, or leave it out with --skip-node".to_owned()),
     };
     (status, vec![(stopped.to_string(), next)])

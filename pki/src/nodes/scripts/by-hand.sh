@@ -26,7 +26,12 @@ install_folder() {
     refuse_other_role "$address"
     [[ $state != *ing ]] || finish "$last" "$state" "$seconds"
     stage=$(awk '$1 == "stage" { print $2 }' "$folder/manifest")
-    [[ -z $address || $stage == at-once ]] || refuse_other_ca "$folder"
+    if [[ $stage == at-once ]]; then
+        refuse_other_keys "$folder"
+    elif [[ -n $address ]]; then
+        refuse_other_ca "$folder"
+        refuse_other_name "$folder"
+    fi
     last=$((last + 1))
     open_record
     find "$folder" -maxdepth 1 -type f -exec cp {} "$record/new" \;
@@ -53,6 +58,32 @@ refuse_other_ca() {
     if ! trusts "$certs" "$1" || ! trusts "$1" "$certs"; then
         fail "These files are another cluster's, or skip a stage of a rotation. Install the stages in order."
     fi
+}
+
+# refuse_other_name FOLDER: two clusters may share a company's CA, and their masters' addresses too.
+refuse_other_name() {
+    local prefix held
+    prefix=$(awk '$1 == "cluster" { print $2 }' "$1/manifest")
+    held=$(openssl x509 -noout -text -in "$certs/apiserver.crt" 2>/dev/null) || return 0
+    if [[ ${held,,} != *"dns:$prefix."* ]] && ! has_same_key "$1" apiserver.key; then
+        fail "These files are another cluster's: this master has neither their API server's key nor the name $prefix."
+    fi
+}
+
+# refuse_other_keys FOLDER: a change at once keeps the keys, and only they show that a node is this cluster's.
+refuse_other_keys() {
+    local key
+    for key in "$1"/*.key; do
+        [[ ${key##*/} == ca.key ]] || ! has_same_key "$1" "${key##*/}" || return 0
+    done
+    fail "These files are another cluster's: this node has none of their keys."
+}
+
+# has_same_key FOLDER NAME
+has_same_key() {
+    local held
+    held=$(openssl pkey -pubout -passin pass: -in "$certs/$2" 2>/dev/null) &&
+        [[ $held == "$(openssl pkey -pubout -in "$1/$2")" ]]
 }
 
 # trusts FOLDER OTHER: whether the CA in one folder accepts the client's certificate in the other.

@@ -3,6 +3,7 @@
 # Changes a node's files, restarts what reads them, and waits until the node works. If it does not, the change is undone.
 #
 # A change arrives as a folder of files with a manifest, whose lines are:
+#   cluster PREFIX                     how the public name of a master's cluster begins
 #   node NAME                          the node's name, where it is not the host's
 #   master ADDRESS [external-etcd]     the node is a master
 #   peer FILE                          the certificate that its etcd shows to other members
@@ -49,6 +50,7 @@ prepare() {
     echo "${restarts[*]}" >"$record/restarts"
     echo "$2" >"$record/purpose"
     [[ -s $record/files || -n ${changed[*]}${restarts[*]} ]] || return 0
+    (cd "$record" && find files old -type f -exec sha256sum {} + >checksums)
     chmod -R go= "$record/new"
     set_state installing
     find "$record" -type f -exec sync {} +
@@ -123,9 +125,14 @@ finish() {
         echo "nothing differs"
         return 0
     fi
-    if [[ $2 == undoing && $(<"$record/state") == installed* ]] && has_expired_backup; then
-        echo "Going back would bring back expired certificates, so this node stays as it is."
-        return 4
+    if [[ $2 == undoing && $(<"$record/state") == installed* ]]; then
+        if has_expired_backup; then
+            echo "Going back would bring back expired certificates, so this node stays as it is."
+            return 4
+        elif has_damaged_backup; then
+            echo "The backup in $record/old is damaged or incomplete, so this node stays as it is."
+            return 5
+        fi
     fi
     [[ $2 == installing ]] || there=old back=new passed=undone failed=installed
     set_state "$2"
@@ -150,6 +157,24 @@ has_expired_backup() {
         [[ ${file##*/} != proxy* ]] || continue
         openssl x509 -noout -in "$file" 2>/dev/null || continue
         openssl x509 -noout -checkend 0 -in "$file" >/dev/null || return 0
+    done
+    return 1
+}
+
+# It may have changed since, or be of a file that was already damaged. A node works without its front proxy,
+# and without another master's pair.
+has_damaged_backup() {
+    local file name peer
+    (cd "$record" && sha256sum --check --status checksums 2>/dev/null) || return 0
+    peer=$(awk '$1 == "peer" { print $2 }' "$record/new/manifest")
+    for file in "$record"/old/*; do
+        name=${file##*/}
+        [[ $name != etcdpeer* || ${name%.*} == "${peer%.*}" ]] || continue
+        case $name in
+            proxy*) ;;
+            *.crt) openssl x509 -noout -in "$file" &>/dev/null || return 0 ;;
+            *.key) openssl pkey -noout -passin pass: -in "$file" &>/dev/null || return 0 ;;
+        esac
     done
     return 1
 }
