@@ -36,10 +36,15 @@ impl NodeCopy {
 
     /// Compares it with one more cluster.
     pub fn compare(&mut self, name: &str, cluster: &Definition) {
-        let parts = cluster.entries().flat_map(Entry::parts);
-        let findings: Vec<Finding> = parts.filter_map(|part| self.node.difference(cluster.profile(), part)).collect();
-        let is_closer = |(other, known): &(String, Vec<Finding>)| (findings.len(), name) < (known.len(), other);
-        if cluster.profile().certificate(ca()).is_some() && self.closest.as_ref().is_none_or(is_closer) {
+        let profile = cluster.profile();
+        let parts = || cluster.entries().flat_map(Entry::parts);
+        // Every copy meets every cluster. Counting the differences is cheap, whereas naming them checks signatures.
+        let is_closer = |(other, known): &(String, Vec<Finding>)| {
+            let differences = parts().filter(|part| self.node.differs(profile, *part)).take(known.len() + 1).count();
+            (differences, name) < (known.len(), other)
+        };
+        if profile.certificate(ca()).is_some() && self.closest.as_ref().is_none_or(is_closer) {
+            let findings = parts().filter_map(|part| self.node.difference(profile, part)).collect();
             self.closest = Some((name.to_owned(), findings));
         }
     }
@@ -76,7 +81,15 @@ impl NodeState {
         self.file(part).is_some_and(|file| !file.has_private_key && file.certificates == profile.chain(part.entry))
     }
 
+    /// Whether both have the file, and not the same one.
+    fn differs(&self, profile: &Profile, part: EntryPart) -> bool {
+        self.file(part).is_some() && profile.certificate(part.entry).is_some() && !self.holds(profile, part)
+    }
+
     fn difference(&self, profile: &Profile, part: EntryPart) -> Option<Finding> {
+        if !self.differs(profile, part) {
+            return None;
+        }
         let (file, own) = (self.file(part)?, profile.certificate(part.entry)?);
         let has_same_key = |entry: Entry| {
             let pair = self.chain(entry).first().zip(profile.certificate(entry));
@@ -92,7 +105,6 @@ impl NodeState {
             None => true,
         };
         let problem = match (part.is_key(), is_of_this_cluster) {
-            _ if self.holds(profile, part) => return None,
             _ if file.certificates.is_empty() && file.key.is_none() => {
                 Problem::StaleFile { found: "something that cannot be read" }
             }
