@@ -51,6 +51,7 @@ pub(crate) fn remedy(step: &Remedy, target: Option<&str>) -> String {
         Remedy::RotateToGivenCa => {
             format!("move to that CA with `pki rotate-ca {cluster} --ca-cert FILE --ca-key FILE -o rotation`")
         }
+        Remedy::ReplaceKeysAfterwards => "leave out --new-key and roll that out; then run `pki rotate-ca --new-key` on the result, which needs no outage".to_owned(),
         Remedy::RotateAtOnce => "add --at-once, which changes all nodes together, with a short outage".to_owned(),
         Remedy::ChooseNewCa => "give the CA that signs the new one with --parent-cert and --parent-key, or a new \
             intermediate with --ca-cert; or pass --self-signed"

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use aks_pki::apimodel::{self, Cluster};
 use aks_pki::check::Refusal;
 use aks_pki::plan::{NewCa, Replacement, Rotation, Settings};
-use aks_pki::x509::{Authority, Issuer};
+use aks_pki::x509::{Authority, Certificate, Issuer};
 use aks_pki::{Error, Input, Remedy, Result};
 use clap::Args;
 
@@ -82,8 +82,8 @@ pub(crate) struct NewCaArgs {
 }
 
 impl NewCaArgs {
-    /// The CA that is to be the cluster's own, with the key that the masters need.
-    pub(crate) fn authority(&self) -> Result<Option<Authority>> {
+    /// The CA that is to be the cluster's own, with the key that the masters need, and the certificates that came with it.
+    pub(crate) fn authority(&self) -> Result<(Option<Authority>, Vec<Certificate>)> {
         if self.given.ca_key.as_deref().and_then(as_url).is_some() {
             let error = Error::new("the masters need the key of the cluster's CA, and a vault's key cannot be read");
             return Err(error.hint(Remedy::UseAsParent).within("--ca-key"));
@@ -92,8 +92,10 @@ impl NewCaArgs {
             Some(Remedy::Give(Input::CaKey)) => error.hint(Remedy::from(Input::CaKey).or(Remedy::UseVaultKeyAsParent)),
             _ => error,
         };
-        let read = self.given.bundle()?.as_ref().map(Authority::from_bundle).transpose();
-        read.map_err(|error| with_parent_flags(error).within("--ca-cert"))
+        let Some(bundle) = self.given.bundle()? else { return Ok((None, Vec::new())) };
+        let authority =
+            Authority::from_bundle(&bundle).map_err(|error| with_parent_flags(error).within("--ca-cert"))?;
+        Ok((Some(authority), bundle.certificates))
     }
 
     pub(crate) fn parent(&self, mode: &Mode, azure: &AzureArgs, global: &Global) -> Result<Option<Issuer>> {
@@ -134,14 +136,17 @@ impl RotationArgs {
         azure: &AzureArgs,
         global: &Global,
     ) -> Result<(Rotation, Vec<String>), Refusal> {
-        let ca = match (self.ca.authority()?, self.ca.parent(mode, azure, global)?) {
+        let (given, chain) = self.ca.authority()?;
+        let ca = match (given, self.ca.parent(mode, azure, global)?) {
             (Some(given), _) => NewCa::Given(given),
             (_, Some(parent)) => NewCa::Under(parent),
             _ if self.self_signed => NewCa::SelfSigned,
             _ => NewCa::LikeOld,
         };
         let wanted = Replacement { ca, new_key: self.new_key, at_once: self.at_once };
-        let rotation = Rotation::new(cluster.definition().clone(), apimodel::ca(), wanted, self.ca.settings(settings))?;
+        let mut rotation =
+            Rotation::new(cluster.definition().clone(), apimodel::ca(), wanted, self.ca.settings(settings))?;
+        rotation.plan = rotation.plan.within(chain);
         let old_key = rotation.first_stage_holds_parent_key().then(|| PARENT_IS_OLD_CA.to_owned());
         Ok((rotation, self.ca.note().into_iter().chain(old_key).collect()))
     }

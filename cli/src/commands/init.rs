@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use aks_pki::apimodel::folder;
 use aks_pki::apimodel::{ApiModel, Gathering, Overrides, Source};
-use aks_pki::x509::Name;
+use aks_pki::x509::{Authority, Name};
 use aks_pki::{Error, Result};
 use clap::Args;
 
@@ -69,7 +69,8 @@ impl Run for Init {
         let mut given =
             self.input().map(|path| files::parse(&input::apimodel_path(path), ApiModel::parse)).transpose()?;
         let directory = self.directory(given.clone())?;
-        let mut sources = self.sources()?;
+        let (ca, ca_chain) = self.ca.authority()?;
+        let mut sources = self.sources(ca)?;
         let parent = self.ca.parent(&self.mode, &self.azure, global)?;
         let mut beside = None;
         let in_place = self.input().filter(|target| input::is_cluster_in(target, &directory));
@@ -99,7 +100,7 @@ impl Run for Init {
         let beside = beside.or_else(|| in_place.map(|_| existing.clone())).unwrap_or_default();
         let gathered =
             Gathering::new(self.shaped(model)?, &beside, sources, &existing, &self.azure.source(global), now)?;
-        let mut plan = gathered.plan(self.ca.settings(self.keys.settings(now)))?;
+        let mut plan = gathered.plan(self.ca.settings(self.keys.settings(now)))?.within(ca_chain);
         if let Some(parent) = parent {
             plan = plan.under(parent)?;
         }
@@ -164,9 +165,8 @@ impl Init {
         Ok(parent.join(self.shaped(model.unwrap_or_else(ApiModel::starter))?.dns_prefix()?))
     }
 
-    fn sources(&self) -> Result<Vec<Source>> {
-        let mut sources =
-            Vec::from_iter(self.ca.authority()?.map(|ca| Source::authority("--ca-cert", &ca)).transpose()?);
+    fn sources(&self, ca: Option<Authority>) -> Result<Vec<Source>> {
+        let mut sources = Vec::from_iter(ca.map(|ca| Source::authority("--ca-cert", &ca)).transpose()?);
         for path in &self.from {
             let file_name = |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
             let is_wanted = |file: &PathBuf| Source::is_wanted(&file_name(file));

@@ -38,6 +38,8 @@ pub enum Remedy {
     RotateToGivenCa,
     /// Repeat the rotation without cross-signing, at the price of an outage.
     RotateAtOnce,
+    /// Keep the keys for now, and replace them in a second rotation.
+    ReplaceKeysAfterwards,
     /// Say who signs the new CA, or that nobody is to.
     ChooseNewCa,
     /// Let this CA sign one for the cluster, instead of being it.

@@ -23,7 +23,7 @@ pub use rotate::{AT_ONCE, NewCa, Replacement, Rotation, STAGES};
 use crate::Period;
 use crate::check::{Checker, Code, Finding, Refusal, refuse_faults};
 use crate::definition::{Definition, Entry, EntryPart, Profile};
-use crate::x509::{Issuer, KeyType, Name};
+use crate::x509::{Certificate, Issuer, KeyType, Name};
 
 /// How new certificates and keys are made.
 #[derive(Clone, Copy, Debug)]
@@ -121,6 +121,8 @@ pub struct Plan {
     excused: Vec<Entry>,
     /// Signs the CAs, which otherwise sign themselves.
     parent: Option<Issuer>,
+    /// What came with a CA that the user gave, and may hold the CAs above it.
+    given: Vec<Certificate>,
     /// The leaves that their CA's old end had cut short, and that now run to its new one.
     extended: Vec<Entry>,
     /// Left out of renewed certificates.
@@ -145,6 +147,7 @@ impl Plan {
             notes: Vec::new(),
             excused: Vec::new(),
             parent: None,
+            given: Vec::new(),
             extended: Vec::new(),
             removed_names: Vec::new(),
         }

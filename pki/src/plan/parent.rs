@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Note, Plan, Settings, Step};
+use super::{Action, Note, Plan, Settings, Step};
 use crate::check::{Finding, Problem, Refusal, refuse_faults};
 use crate::definition::{Definition, Entry};
 use crate::x509::{Certificate, Fault, Issuer, Purpose, VerifyOptions, faults_of_path};
@@ -45,14 +45,28 @@ impl Plan {
         Ok(Self { parent: Some(parent), ..self })
     }
 
-    /// Refuses a result that is sound inside the cluster, but not for those who trust the parent's root.
+    /// Keeps within the limits of the CAs above one that the user gave, as far as `certificates` hold them.
+    #[must_use]
+    pub fn within(self, certificates: Vec<Certificate>) -> Self {
+        Self { given: certificates, ..self }
+    }
+
+    /// Refuses a result that is sound inside the cluster, but not for those who trust the root above it.
     pub(super) fn refuse_breaches(&self, result: &Definition) -> Result<(), Refusal> {
-        let Some(parent) = &self.parent else { return Ok(()) };
-        let is_under_parent = |ca: &Entry| self.steps.iter().any(|step| step.entry == *ca && step.signs());
+        let step_of = |entry: Entry| self.steps.iter().find(|step| step.entry == entry);
         let of_leaf = |entry: Entry| {
-            let ca = result.profile.certificate(entry.issuer().filter(is_under_parent)?)?;
-            let below = [result.profile.certificate(entry)?, ca];
-            let findings = breaches(&below, parent.chain(), entry.leaf()?.purposes, self.settings.now);
+            let ca_step = step_of(entry.issuer()?)?;
+            let below = [result.profile.certificate(entry)?, result.profile.certificate(ca_step.entry)?];
+            // A cluster that is only recovered stays as it is.
+            let is_new = ca_step.action == Action::UseGiven || step_of(entry)?.signs();
+            let above = match &self.parent {
+                Some(parent) if ca_step.signs() => parent.chain().to_vec(),
+                _ if is_new && self.given.len() > 1 => {
+                    Issuer::new(&self.given, result.profile.key(ca_step.entry)?.clone()).ok()?.chain()[1..].to_vec()
+                }
+                _ => return None,
+            };
+            let findings = breaches(&below, &above, entry.leaf()?.purposes, self.settings.now);
             Some(findings.into_iter().map(move |finding| finding.at(entry.certificate())))
         };
         refuse_faults(result.leaves().filter_map(of_leaf).flatten()).map(drop)

@@ -73,6 +73,7 @@ impl Plan {
         let notes = renewal.notes(profile, &steps).into_iter().chain(short).collect();
         let removed_names = renewal.remove_names.clone();
         let plan = Self { notes, excused, extended, removed_names, ..Self::new(definition, steps, settings) };
+        let plan = plan.within(renewal.ca_certificates.clone());
         match &renewal.parent {
             Some(parent) => plan.under(parent.clone()),
             None => Ok(plan),

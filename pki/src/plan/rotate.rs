@@ -54,6 +54,11 @@ impl Rotation {
     /// Plans to replace the CA `ca`.
     pub fn new(mut before: Definition, ca: Entry, wanted: Replacement, settings: Settings) -> Result<Self, Refusal> {
         let Replacement { ca: new, new_key, at_once } = wanted;
+        if at_once && new_key {
+            // With neither its CA nor a key in common, nothing would show that a node is this cluster's.
+            let error = Error::new("a change at once must keep the keys, by which the nodes are recognised");
+            return Err(error.hint(Remedy::ReplaceKeysAfterwards).into());
+        }
         new.refuse_unfit(&before.profile, ca, settings)?;
         if at_once {
             // It is not needed, so it does not matter if it is lost or its vault refuses it.

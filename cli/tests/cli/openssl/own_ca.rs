@@ -100,15 +100,33 @@ fn a_ca_that_would_give_an_invalid_profile_is_refused_before_writing() {
 }
 
 #[test]
-fn the_limits_of_a_ca_above_the_clusters_are_checked_with_the_root() {
-    for (limit, exit) in [("excluded;DNS:localhost", 1), ("excluded;DNS:bank.test", 0)] {
-        let sandbox = Sandbox::new();
-        make("root", "root", &format!("{CA}nameConstraints={limit}")).sign(&sandbox);
-        make("ca", "root", CA).sign(&sandbox);
-        sandbox.pki(&format!("{INIT} --ca-cert ca.crt --ca-key ca.key")).ok();
-        let ours = sandbox.pki("verify c --root root.crt --format json");
-        assert_eq!(ours.exits(exit).stdout.contains("name-constraints"), exit == 1);
-        sandbox.sh("openssl verify -CAfile root.crt -untrusted ca.crt c/apiserver.crt").exits(2 * exit);
+fn the_limits_of_a_ca_above_the_clusters_hold_wherever_its_certificate_is_given() {
+    for (limits, code) in [
+        (format!("{CA}nameConstraints=excluded;DNS:localhost"), Some("name-constraints")),
+        (format!("{CA}nameConstraints=permitted;IP:192.0.2.0/255.255.255.0"), Some("name-constraints")),
+        (format!("{CA}extendedKeyUsage=clientAuth"), Some("wrong-usage")),
+        (format!("{CA}policyConstraints=requireExplicitPolicy:2"), Some("policy")),
+        (CA.replace("CA:TRUE", "CA:TRUE,pathlen:0"), Some("path-length")),
+        (format!("{CA}nameConstraints=excluded;DNS:bank.test"), None),
+    ] {
+        let (sandbox, exit) = (Sandbox::with_cluster(), i32::from(code.is_some()));
+        for ca in [make("root", "root", CA), make("upper", "root", &limits), make("own", "upper", CA)] {
+            ca.sign(&sandbox);
+        }
+        sandbox.join("chain.pem", &["root.crt", "own.crt", "upper.crt"]);
+        sandbox.pki("init --key-type p256 -o blind --ca-cert own.crt --ca-key own.key").ok();
+        sandbox.expect("blind --root root.crt --intermediate upper.crt", exit, code.as_slice());
+        let judge = "verify -purpose sslserver -policy_check -CAfile root.crt -untrusted chain.pem blind/apiserver.crt";
+        sandbox.run("openssl", judge).exits(2 * exit);
+
+        for command in [
+            "init --key-type p256 -o new --ca-cert chain.pem --ca-key own.key",
+            "rotate-ca c -o new-r --ca-cert chain.pem --ca-key own.key",
+            "renew blind -o new-c --all --ca-cert chain.pem",
+        ] {
+            sandbox.pki(command).exits(exit).says(code.unwrap_or("Wrote"));
+        }
+        assert_eq!(sandbox.exists("new/ca.key"), code.is_none());
     }
 }
 

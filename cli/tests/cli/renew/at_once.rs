@@ -49,3 +49,12 @@ fn the_leaves_keys_are_still_needed() {
     });
     sandbox.pki("rotate-ca m.json -o r --at-once").exits(1).says("half-pair");
 }
+
+#[test]
+fn new_keys_wait_for_a_second_rotation() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.pki("rotate-ca c -o r --at-once --new-key").exits(2).says("`pki rotate-ca --new-key` on the result");
+    assert!(!sandbox.exists("r/at-once"));
+    sandbox.sh("pki rotate-ca c -o r --at-once; pki rotate-ca r/at-once -o second --new-key").ok();
+    assert_ne!(sandbox.read("second/3-finish/client.key"), sandbox.read("c/client.key"));
+}
