@@ -21,8 +21,10 @@ pub(crate) fn trees(top: &Path, folders: &BTreeMap<PathBuf, BTreeSet<OsString>>)
     let candidates: BTreeSet<&Path> = folders.keys().flat_map(|folder| folder.ancestors().take(3)).collect();
     let mut trees = BTreeMap::new();
     for folder in candidates.into_iter().filter(|folder| folder.starts_with(top)) {
-        let is_part_of_whole =
-            folder.ends_with("pki") && folder.parent().is_some_and(|above| trees.contains_key(above));
+        let is_part_of_whole = ["pki", "etcd", "pki/etcd"].iter().any(|part| {
+            let above = folder.ancestors().nth(Path::new(part).components().count());
+            folder.ends_with(part) && above.is_some_and(|above| trees.contains_key(above))
+        });
         if let Some(extent) =
             Extent::of(|name| has(folder.join(name))).filter(|_| !is_part_of_whole && !has(folder.join(APIMODEL)))
         {

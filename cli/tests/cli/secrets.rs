@@ -89,6 +89,35 @@ fn a_client_under_another_ca_is_a_warning_and_still_checked() {
 }
 
 #[test]
+fn a_kubeconfig_without_a_ca_is_no_pass() {
+    let sandbox = Sandbox::with_cluster();
+    let config = kubeconfig(&sandbox.read("c/ca.crt"), &sandbox.read("c/client.crt"), &sandbox.read("c/client.key"));
+    let mut config: Value = serde_json::from_str(&config).unwrap();
+    config["clusters"][0]["cluster"]["insecure-skip-tls-verify"] = json!(true);
+    sandbox.write("k", config.to_string());
+    sandbox.expect("k", 2, &["unreadable"]).says("which kubectl refuses");
+    for cluster in [json!({}), json!({"insecure-skip-tls-verify": true})] {
+        config["clusters"][0]["cluster"] = cluster;
+        sandbox.write("k", config.to_string());
+        sandbox.expect("k", 2, &["passed-over"]).says("has no CA").says("--root").hides("k3s");
+        sandbox.expect("k --at 2099-01-01", 1, &["passed-over", "expired"]);
+        sandbox.expect("k --root c/ca.crt", 0, &[]);
+    }
+}
+
+#[test]
+fn a_key_beside_its_certificate_is_compared() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.write("t/web.crt", sandbox.read("c/apiserver.crt"));
+    for (key, exit, codes) in
+        [("c/apiserver.key", 0, &[][..]), ("c/client.key", 1, &["key-mismatch"]), ("in.json", 0, &[])]
+    {
+        sandbox.write("t/web.key", sandbox.read(key));
+        sandbox.expect("t/web.crt --root c/ca.crt", exit, codes);
+    }
+}
+
+#[test]
 fn a_kubeconfig_of_references_is_wrong() {
     let sandbox = Sandbox::new();
     let reference = format!("{}/secrets/ca", vault_id("kv1"));

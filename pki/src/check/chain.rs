@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::{Checker, Code, Finding, Problem, Report, Severity, Summary, without_repeats};
 use crate::definition::{Entry, NameSet, Profile};
+use crate::formats::kubeconfig::EMBED_CA;
 use crate::formats::{CertificateSet, Issuers, Order};
 use crate::x509::{
     Certificate, Fault, KeyKind, Name, Pool, Purpose, Trust, Verdict, VerifyOptions, faults_of_path, links_up,
@@ -48,7 +49,14 @@ impl Checker {
             let unknown = fault_finding(&set.certificates, 0, &Fault::NoRevocationList).remedy(Input::Root);
             report.findings.push(Finding { field: set.field.clone(), ..unknown });
         }
-        let finding = Finding::from(Problem::ClientOfOtherCa { certificate: client.clone() });
+        let finding = if matches!(&set.issuers, Issuers::ServerRoots(roots) if roots.is_empty()) {
+            let remedy = Remedy::manual(EMBED_CA).or(Input::Root);
+            Finding::from(Problem::ClientIssuerUnknown { certificate: client.clone() })
+                .severity(Severity::Unchecked)
+                .remedy(remedy)
+        } else {
+            Finding::from(Problem::ClientOfOtherCa { certificate: client.clone() })
+        };
         report.findings.push(Finding { field: set.field.clone(), ..finding });
         report
     }
@@ -148,6 +156,7 @@ impl Checker {
                 let is_from_above = match &fault {
                     Fault::NameConstraints { ca: limiting, .. } => depth == 0 && Some(limiting) != ca_path.first(),
                     Fault::Usage(_) | Fault::PathLength(_) => depth > 1,
+                    Fault::Policy => ca_path.len() > 1,
                     _ => false,
                 };
                 if is_from_above {

@@ -124,6 +124,13 @@ problems! {
     ClientOfOtherCa { certificate: Certificate } => ClientCaDiffers,
         message: format!("{} is not under the kubeconfig's CA: that is normal on k3s, and elsewhere the CA may be stale", quoted(certificate)),
         found: format!("issuer \"{}\"", certificate.issuer());
+    NoCaInKubeconfig { skips_server_check: bool } => PassedOver,
+        message: if *skips_server_check { "the kubeconfig has no CA, and has kubectl trust any server" }
+            else { "the kubeconfig has no CA, so kubectl accepts only a server that the system's roots vouch for" },
+        found: "no certificate-authority", expected: "the cluster's CA";
+    ClientIssuerUnknown { certificate: Certificate } => PassedOver,
+        message: format!("the kubeconfig has no CA for {}, so its signature was not checked", quoted(certificate)),
+        found: format!("issuer \"{}\"", certificate.issuer()), expected: "a certificate-authority in the cluster of its context";
     ReceptorCaNotRsa { kind: KeyKind } => UnusableKey,
         message: "receptor cannot sign with this CA, so AWX could add no execution node", found: kind, expected: "an RSA key";
     ReferenceAsValue { error: Error } => InvalidValue,
@@ -153,6 +160,9 @@ problems! {
     NodeUnreachable { reason: String } => NodeUnreachable, message: "the node could not be read", found: reason;
     AgentsUnknown { reason: String } => NodeUnreachable,
         message: "the API did not list the agents, so some may not have been read", found: reason;
+    LeasesUnknown { reason: String } => NodeUnreachable,
+        message: "the API did not list the Leases, so a kubelet that is cut off may have been missed", found: reason,
+        expected: "a Lease for each node";
 
     // A cluster's folder.
     FileDiffers { found: String } => FileMismatch, message: "the file disagrees with the apimodel", found: found;

@@ -8,6 +8,9 @@ use crate::text::{from_base64, to_base64};
 use crate::x509::{Bundle, Certificate, PrivateKey};
 use crate::{Result, Secret, SecretBytes, limits};
 
+/// What to do about a kubeconfig that has no CA.
+pub(crate) const EMBED_CA: &str = "add the cluster's CA with `kubectl --kubeconfig FILE config set-cluster NAME --certificate-authority CA_FILE --embed-certs`";
+
 /// Gives the content of a file that a kubeconfig names.
 pub type Load<'a> = &'a dyn Fn(&str) -> Result<SecretBytes>;
 
@@ -93,6 +96,10 @@ pub(crate) fn read(document: &Node, load: Load<'_>) -> Result<Kubeconfig> {
     for entry in root.key("clusters")?.items()? {
         let cluster = entry.key("cluster")?;
         let (field, roots) = certificates(&cluster, "certificate-authority")?;
+        if !roots.is_empty() && cluster.key("insecure-skip-tls-verify")?.flag()? == Some(true) {
+            let error = cluster.wrong("it has both a CA and insecure-skip-tls-verify, which kubectl refuses");
+            return Err(error.hint("remove insecure-skip-tls-verify"));
+        }
         by_name.insert(entry.key("name")?.text()?, roots.clone());
         clusters.push(ClusterEntry { field, server: cluster.key("server")?.text()?.map(str::to_owned), roots });
     }

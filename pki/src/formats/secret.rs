@@ -11,6 +11,7 @@ use crate::{Error, Result, Secret, SecretBytes};
 pub(crate) const RECEPTOR_CA: &str = "-receptor-ca";
 
 /// A Secret, or a ConfigMap read as one.
+#[derive(Clone)]
 pub(crate) struct SecretManifest {
     pub(crate) name: String,
     pub(crate) namespace: Option<String>,

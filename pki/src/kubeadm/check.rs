@@ -6,6 +6,7 @@ use super::{Home, Tree, names};
 use crate::Remedy;
 use crate::check::{self, Checker, Finding, Problem, Report, Severity, Summary};
 use crate::definition::Entry;
+use crate::formats::kubeconfig::EMBED_CA;
 use crate::x509::Certificate;
 
 impl Tree {
@@ -24,12 +25,15 @@ impl Tree {
         self.report(unread.into_iter().chain(self.noticed.clone()).chain(self.kept_elsewhere()).collect())
     }
 
-    fn report(&self, findings: Vec<Finding>) -> Report {
+    fn report(&self, mut findings: Vec<Finding>) -> Report {
         let chain = |entry: Entry| {
             let summary = move |certificate| Summary::new(Some(self.place(entry.certificate())), certificate);
             self.definition.profile.chain(entry).iter().map(summary)
         };
-        Report { findings: self.located(findings), certificates: self.definition.entries().flat_map(chain).collect() }
+        let is_own = |entry: &Entry| !self.borrowed.contains(entry);
+        findings.retain(|finding| finding.part.is_none_or(|part| is_own(&part.entry)));
+        let certificates = self.definition.entries().filter(is_own).flat_map(chain).collect();
+        Report { findings: self.located(findings), certificates }
     }
 
     /// What no single entry shows.
@@ -41,6 +45,7 @@ impl Tree {
         findings.extend(self.other_roots());
         findings.extend(self.doubtful_subjects());
         findings.extend(self.kubeconfigs.keys().filter_map(|entry| self.stale_ca(*entry, checker)));
+        findings.extend(self.without_ca());
         findings.extend(self.kept_elsewhere());
         if !self.has(table::API_SERVER) {
             findings.extend(checker.names_without_server());
@@ -130,6 +135,18 @@ impl Tree {
         let severity = if still_works { Severity::Warning } else { Severity::Error };
         let remedy = Remedy::manual("restore the right CA").or(Remedy::Renew);
         Some(Finding::from(problem).severity(severity).remedy(remedy).at(owner.certificate()))
+    }
+
+    /// Whether the roots of the machine that uses such a kubeconfig include the cluster's CA cannot be seen from here.
+    fn without_ca(&self) -> impl Iterator<Item = Finding> {
+        let lacking =
+            self.kubeconfigs.iter().filter(|(_, config)| config.roots.is_empty() && config.roots_file.is_none());
+        lacking.map(|(owner, config)| {
+            let skips_server_check = config.skips_server_check;
+            let severity = if skips_server_check { Severity::Warning } else { Severity::Unchecked };
+            let finding = Finding::from(Problem::NoCaInKubeconfig { skips_server_check });
+            finding.severity(severity).remedy(EMBED_CA).at(owner.certificate())
+        })
     }
 
     /// A path in a kubeconfig is the node's. On another machine, the file at that path would be somebody else's.

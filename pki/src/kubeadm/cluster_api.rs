@@ -30,18 +30,42 @@ pub(crate) fn cluster_of<'a>(secret: &SecretManifest, place: &'a str) -> Option<
     cluster.or(place.strip_suffix(CLIENT_CA))
 }
 
+/// Whether a file may hold one of these Secrets. It is far quicker than parsing it.
+pub(crate) fn may_be_in(text: &str) -> bool {
+    let ends_a_name = |ending: &str| {
+        let goes_on = |c: char| c.is_ascii_alphanumeric() || c == '-';
+        text.match_indices(ending).any(|(index, _)| !text[index + ending.len()..].starts_with(goes_on))
+    };
+    text.contains("Secret") && endings().any(ends_a_name)
+}
+
+fn endings() -> impl Iterator<Item = &'static str> {
+    SECRETS.into_iter().map(|(ending, _)| ending).chain([CLIENT_CA])
+}
+
 /// Takes the entries of `cluster` out of `secrets`, which are by place. Nothing is taken if they only share a name.
-pub(crate) fn take(cluster: &str, secrets: &mut BTreeMap<String, SecretManifest>) -> Option<Tree> {
-    let has = |ending: &str| secrets.contains_key(&format!("{cluster}{ending}"));
+/// `elsewhere` gives a Secret that another file holds.
+pub(crate) fn take(
+    cluster: &str,
+    secrets: &mut BTreeMap<String, SecretManifest>,
+    elsewhere: impl Fn(&str) -> Option<SecretManifest>,
+) -> Option<Tree> {
+    let lacking = endings().map(|ending| format!("{cluster}{ending}")).filter(|place| !secrets.contains_key(place));
+    let mut others: BTreeMap<_, _> = lacking.filter_map(|place| Some((place.clone(), elsewhere(&place)?))).collect();
+    let has = |ending: &str| [&*secrets, &others].iter().any(|all| all.contains_key(&format!("{cluster}{ending}")));
     let has_cas = ["-ca", "-etcd", "-proxy", "-sa"].into_iter().filter(|ending| has(ending)).count();
-    let is_marked = secrets.values().any(is_marked);
+    let is_marked = secrets.values().chain(others.values()).any(is_marked);
     if !(is_marked && has_cas > 0 || has_cas > 2 && has("-sa")) {
         return None;
     }
     let signs_kubeconfig = has("-ca") && !has(CLIENT_CA);
     let (mut profile, mut kubeconfigs, mut noticed) = (Profile::default(), BTreeMap::new(), Vec::new());
+    let mut borrowed = Vec::new();
     for (ending, name) in SECRETS.into_iter().filter(|(_, name)| signs_kubeconfig || *name != table::ADMIN) {
-        let Some(secret) = secrets.get_mut(&format!("{cluster}{ending}")) else { continue };
+        let secret_place = format!("{cluster}{ending}");
+        let is_borrowed = others.contains_key(&secret_place);
+        borrowed.extend(is_borrowed.then(|| entry(name)));
+        let Some(secret) = secrets.get_mut(&secret_place).or(others.get_mut(&secret_place)) else { continue };
         for part in entry(name).parts() {
             // An external CA's Secret has an empty key.
             let Some(bytes) = secret.entries.remove(key(part)).filter(|bytes| !bytes.expose().is_empty()) else {
@@ -53,6 +77,7 @@ pub(crate) fn take(cluster: &str, secrets: &mut BTreeMap<String, SecretManifest>
             }
             match Kubeconfig::read(part.entry, bytes.expose(), &mut profile) {
                 Ok(kubeconfig) => drop(kubeconfigs.insert(part.entry, kubeconfig)),
+                Err(_) if is_borrowed => {}
                 Err(error) => noticed.push(Finding::from(Problem::Unreadable { error }).in_field(place(cluster, part))),
             }
         }
@@ -64,6 +89,7 @@ pub(crate) fn take(cluster: &str, secrets: &mut BTreeMap<String, SecretManifest>
         kubeconfigs,
         settings: Settings::default(),
         noticed,
+        borrowed,
     })
 }
 

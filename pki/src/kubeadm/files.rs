@@ -10,6 +10,8 @@ use crate::check::{Finding, Problem};
 use crate::definition::{Definition, Entry, EntryPart, Profile, Value};
 use crate::{Result, SecretBytes};
 
+const ETCD_FOLDER: &str = "etcd/";
+
 /// A tree's files by their paths within it, each with its content or the reason why that cannot be read.
 pub type Files = BTreeMap<String, Result<SecretBytes>>;
 
@@ -20,6 +22,8 @@ pub enum Extent {
     Whole,
     /// Its `pki` folder alone.
     Pki,
+    /// Its `pki/etcd` folder alone.
+    Etcd,
 }
 
 impl Extent {
@@ -34,8 +38,19 @@ impl Extent {
         };
         if is_pki("pki/") || has("pki/ca.crt") && has("kubelet.conf") {
             Some(Self::Whole)
+        } else if is_pki("") {
+            Some(Self::Pki)
         } else {
-            is_pki("").then_some(Self::Pki)
+            (has("healthcheck-client.crt") && has("ca.crt")).then_some(Self::Etcd)
+        }
+    }
+
+    /// Where it is on a node.
+    pub fn home(self) -> &'static str {
+        match self {
+            Self::Whole => "/etc/kubernetes",
+            Self::Pki => "/etc/kubernetes/pki",
+            Self::Etcd => "/etc/kubernetes/pki/etcd",
         }
     }
 
@@ -48,12 +63,20 @@ impl Extent {
     }
 
     pub(super) fn path(self, part: EntryPart) -> String {
-        let prefix = if self == Self::Whole && !is_kubeconfig(part.entry) { "pki/" } else { "" };
-        format!("{prefix}{}", part.file_name())
+        let name = part.file_name();
+        match self {
+            Self::Whole if !is_kubeconfig(part.entry) => format!("pki/{name}"),
+            Self::Etcd => name.trim_start_matches(ETCD_FOLDER).to_owned(),
+            _ => name,
+        }
     }
 
     pub(super) fn parts(self) -> impl Iterator<Item = EntryPart> {
-        TABLE.entries(1).filter(move |entry| self == Self::Whole || !is_kubeconfig(*entry)).flat_map(Entry::parts)
+        TABLE.entries(1).flat_map(Entry::parts).filter(move |part| match self {
+            Self::Whole => true,
+            Self::Pki => !is_kubeconfig(part.entry),
+            Self::Etcd => part.file_name().starts_with(ETCD_FOLDER),
+        })
     }
 }
 
@@ -87,6 +110,6 @@ impl Tree {
         }
         let names = names::of(&profile, &kubeconfigs, &settings);
         let definition = Definition { table: &TABLE, names, profile };
-        Self { definition, home: Home::Folder(extent), kubeconfigs, settings, noticed }
+        Self { definition, home: Home::Folder(extent), kubeconfigs, settings, noticed, borrowed: Vec::new() }
     }
 }

@@ -16,6 +16,7 @@ pub(super) struct Kubeconfig {
     /// Empty if it names a file for them.
     pub(super) roots: Vec<Certificate>,
     pub(super) roots_file: Option<String>,
+    pub(super) skips_server_check: bool,
     /// The name that it expects in the API server's certificate.
     pub(super) server: Option<Name>,
     pub(super) user_name: Option<String>,
@@ -40,8 +41,9 @@ impl Kubeconfig {
         let roots = ca.base64()?.map(|bytes| Bundle::read_exact_certificates(bytes.expose()));
         let roots = roots.transpose().map_err(|error| error.within(&ca.path))?.unwrap_or_default();
         let roots_file = cluster.key("certificate-authority")?.text()?.map(str::to_owned);
+        let skips_server_check = cluster.key("insecure-skip-tls-verify")?.flag()? == Some(true);
         let server = match cluster.key("tls-server-name")?.text()? {
-            _ if cluster.key("insecure-skip-tls-verify")?.flag()? == Some(true) => None,
+            _ if skips_server_check => None,
             Some(name) => name.parse().ok(),
             None => cluster.key("server")?.text()?.and_then(super::settings::host),
         };
@@ -56,7 +58,7 @@ impl Kubeconfig {
                 profile.set(Value::exact(part, Ok(bytes.expose())));
             }
         }
-        Ok(Self { roots, roots_file, server, user_name, elsewhere })
+        Ok(Self { roots, roots_file, skips_server_check, server, user_name, elsewhere })
     }
 
     /// Whether it has both another CA and another server than `profile`. Renewed, it would work in neither cluster.

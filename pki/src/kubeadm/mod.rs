@@ -35,6 +35,8 @@ pub struct Tree {
     settings: Settings,
     /// What was noticed while reading, and is about no certificate or key.
     noticed: Vec<Finding>,
+    /// The entries whose Secrets are in other files. They serve as evidence here, and are reported there.
+    borrowed: Vec<Entry>,
 }
 
 #[derive(Debug)]

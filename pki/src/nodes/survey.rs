@@ -43,6 +43,8 @@ pub enum Listing {
     /// The API stopped answering, or never did. They are then those that etcd's file mentions, so some may be gone and
     /// others missing.
     Remembered(ApiFailure),
+    /// The API listed them, but not their Leases, so a kubelet that has stopped may go unnoticed.
+    WithoutLeases(ApiFailure),
 }
 
 /// A node that the cluster or the caller names.
@@ -119,10 +121,9 @@ impl Survey {
             nodes.splice(1..1, joined(other_masters));
             (nodes, listed, listing, joined(leases))
         });
-        // Without the Leases, a kubelet that has stopped would pass.
         let (listing, leases) = match leases {
             Ok(leases) => (listing, leases),
-            Err(failure) => (Listing::Remembered(failure), HashMap::new()),
+            Err(failure) => (Listing::WithoutLeases(failure), HashMap::new()),
         };
         // A node that only looks like a master is an agent.
         let masters = &nodes[..site.masters.len()];

@@ -42,12 +42,25 @@ pub fn inventory(survey: &Survey) -> Vec<NodeReport<'_>> {
             }
             Err(unreached) => Problem::NodeUnreachable { reason: unreached.to_string() }.into(),
         };
-        if let (0, Listing::Remembered(failure)) = (index, &survey.listing) {
-            report.findings.push(Finding::from(Problem::AgentsUnknown { reason: failure.to_string() }).remedy("mend the API server first; until then only the agents that etcd remembers, or that are named, can be read"));
-        }
+        report.findings.extend(gap_in(&survey.listing).filter(|_| index == 0));
         NodeReport { node, stage: None, report }
     };
     survey.nodes.iter().enumerate().map(report).collect()
+}
+
+fn gap_in(listing: &Listing) -> Option<Finding> {
+    let (problem, remedy) = match listing {
+        Listing::Complete => return None,
+        Listing::Remembered(failure) => (
+            Problem::AgentsUnknown { reason: failure.to_string() },
+            "mend the API server first; until then only the agents that etcd remembers, or that are named, can be read",
+        ),
+        Listing::WithoutLeases(failure) => (
+            Problem::LeasesUnknown { reason: failure.to_string() },
+            "run this again once `kubectl get leases -n kube-node-lease` works",
+        ),
+    };
+    Some(Finding::from(problem).remedy(remedy))
 }
 
 /// Checks each node, and compares it with `target`. `cluster` gives the names that certificates must cover.
@@ -283,7 +296,8 @@ fn path(node: &Surveyed, name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::nodes::Host;
+    use crate::apimodel::{ApiModel, Cluster};
+    use crate::nodes::{Access, Host, Reply, Request, Site};
 
     #[test]
     fn a_windows_kubelet_passes_only_with_a_fresh_lease() {
@@ -293,5 +307,21 @@ mod tests {
             processes(&node, &state).len()
         };
         assert_eq!([Some(5), Some(50), None].map(faults), [0, 1, 1]);
+    }
+
+    #[test]
+    fn a_list_that_the_api_withholds_is_named_and_no_pass() {
+        let site = Site::of(&Cluster::new(ApiModel::starter()).unwrap()).unwrap();
+        for (withheld, words) in [("/leases", "did not list the Leases"), ("/nodes", "did not list the agents")] {
+            let send = |_: &Host, request: &Request| {
+                let status = if request.line(Os::Linux).expose().contains(withheld) { 503 } else { 200 };
+                Ok(Reply { output: format!("{{\"metadata\": {{}}}}\n{status}").as_str().into(), status: 0 })
+            };
+            let access = Access { send: &send, now: &|| jiff::Timestamp::UNIX_EPOCH };
+            let survey = Survey::take_with(&site, &[], &[], access, |_| Ok(NodeState::default())).unwrap();
+            let findings: Vec<Finding> = inventory(&survey).into_iter().flat_map(|node| node.report.findings).collect();
+            assert_eq!(findings.len(), 1);
+            assert!(findings[0].severity == Severity::Unchecked && findings[0].problem.message().contains(words));
+        }
     }
 }

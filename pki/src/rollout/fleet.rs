@@ -62,7 +62,8 @@ impl Fleet {
         }
         let is_skipped = |name: &&String| skipped.iter().any(|host| host.address() == *name);
         let is_master = |name: &&String| nodes.iter().any(|node| node.name == **name || node.host.address() == *name);
-        match options.skip.iter().find(|name| is_master(name) || !is_skipped(name) && listing == Listing::Complete) {
+        let is_listed = !matches!(listing, Listing::Remembered(_));
+        match options.skip.iter().find(|name| is_master(name) || !is_skipped(name) && is_listed) {
             Some(name) => Err(Stopped::CannotSkip(name.clone())),
             None => Ok(Self { nodes, unreached, listing, masters: site.masters.clone() }),
         }
@@ -86,12 +87,13 @@ impl Fleet {
 
     /// Whether the API listed the agents.
     pub(super) fn is_listed(&self) -> bool {
-        self.listing == Listing::Complete
+        self.require_listing().is_ok()
     }
 
     pub(super) fn require_listing(&self) -> Result<(), Stopped> {
         match &self.listing {
-            Listing::Complete => Ok(()),
+            // Each node's gate reads its Lease anew.
+            Listing::Complete | Listing::WithoutLeases(_) => Ok(()),
             Listing::Remembered(failure) => Err(failure.clone().into()),
         }
     }

@@ -4,10 +4,11 @@ use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 
-use super::{Sets, manifests};
+use super::{Neighbours, Sets, manifests};
 use crate::apimodel::ApiModel;
 use crate::formats::content::{BEGIN_IN_BASE64, is_binary, is_document};
 use crate::formats::document::{self, Node, Part, Syntax};
+use crate::formats::secret::SecretManifest;
 use crate::formats::{CertificateSet, Load};
 use crate::kubeadm::Tree;
 use crate::x509::{Bundle, Password, holds_material};
@@ -61,11 +62,22 @@ pub fn relevance_by_start(start: &[u8]) -> Option<bool> {
 impl Target {
     /// Reads a file. `load` gives the files that a kubeconfig names.
     pub fn read(bytes: &[u8], password: Password<'_>, load: Load<'_>) -> Result<Self> {
+        Self::read_among(&Neighbours::default(), "", bytes, password, load)
+    }
+
+    /// The same for a file in `folder`, whose Cluster API Secrets may be completed by those of other files.
+    pub fn read_among(
+        neighbours: &Neighbours,
+        folder: &str,
+        bytes: &[u8],
+        password: Password<'_>,
+        load: Load<'_>,
+    ) -> Result<Self> {
         let lossy = text::decode_lossy(bytes);
         let may_be_text = lossy.expose().starts_with(['{', '-']);
         if is_document(lossy.expose()) {
             drop(lossy);
-            return Self::from_text(text::view(bytes)?.expose(), password, load);
+            return Self::from_text(text::view(bytes)?.expose(), password, load, |place| neighbours.get(place, folder));
         }
         let Bundle { certificates, keys, .. } = Bundle::read_unlocked(bytes, password)?;
         if certificates.is_empty() {
@@ -76,7 +88,12 @@ impl Target {
         Ok(Self::Certificates(vec![Ok(CertificateSet { certificates, keys, ..CertificateSet::default() })]))
     }
 
-    fn from_text(text: &str, password: Password<'_>, load: Load<'_>) -> Result<Self> {
+    fn from_text(
+        text: &str,
+        password: Password<'_>,
+        load: Load<'_>,
+        elsewhere: impl Fn(&str) -> Option<SecretManifest>,
+    ) -> Result<Self> {
         let mut reader = manifests::Reader::new(password, load);
         let (mut apimodel, mut documents) = (None, 0);
         document::parse_each(text, |part| {
@@ -87,7 +104,7 @@ impl Target {
             }
             Ok(())
         })?;
-        match (apimodel, reader.finish()) {
+        match (apimodel, reader.finish(elsewhere)) {
             (Some(only), _) if documents == 1 && document::syntax_of(text) == Syntax::Json => {
                 ApiModel::from_document(only).map(Self::ApiModel)
             }

@@ -55,7 +55,13 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    pub(super) fn finish(self) -> Target {
+    /// The Secrets that may be Cluster API's, each with its place.
+    pub(super) fn into_undecided(self) -> impl Iterator<Item = (String, SecretManifest)> {
+        self.found.undecided.into_iter().map(|(_, place, secret)| (place, secret))
+    }
+
+    /// `elsewhere` gives the Secret at a place, if another file holds it.
+    pub(super) fn finish(self, elsewhere: impl Fn(&str) -> Option<SecretManifest>) -> Target {
         let Found { mut sets, undecided } = self.found;
         let mut by_cluster: BTreeMap<String, BTreeMap<String, SecretManifest>> = BTreeMap::new();
         for (cluster, place, secret) in undecided {
@@ -65,7 +71,7 @@ impl<'a> Reader<'a> {
         }
         let mut clusters = Vec::new();
         for (cluster, mut secrets) in by_cluster {
-            clusters.extend(cluster_api::take(&cluster, &mut secrets));
+            clusters.extend(cluster_api::take(&cluster, &mut secrets, &elsewhere));
             sets.extend(secrets.into_iter().flat_map(|(place, rest)| values::sets(&rest, &place, self.password)));
         }
         match (clusters.is_empty(), sets.is_empty()) {

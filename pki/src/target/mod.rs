@@ -4,10 +4,12 @@ mod file;
 mod folder;
 mod kubeconfig;
 mod manifests;
+mod neighbours;
 mod values;
 
 pub use file::{Target, relevance_by_start, seems_relevant};
 pub use folder::{FolderKind, is_node_file, node_copy, on_node};
+pub use neighbours::Neighbours;
 pub use values::as_mounted;
 
 use crate::formats::{CertificateSet, Unreadable};

@@ -36,18 +36,19 @@ pub(super) fn sets(object: &SecretManifest, place: &str, password: Password<'_>)
     by_name.into_values().flatten().collect()
 }
 
-/// Reads a `tls.crt`, or any certificate of a mounted Secret, together with the files beside it. `sibling` reads one, if
-/// it exists.
+/// Reads a `NAME.crt` together with the `NAME.key` beside it, and a `tls.crt` with its CA too. `sibling` reads a file
+/// there, if it exists.
 pub fn as_mounted(
     set: &mut CertificateSet,
     file_name: &str,
     is_mounted: bool,
     sibling: impl Fn(&str) -> Option<Result<SecretBytes>>,
 ) -> Option<Unreadable> {
-    if is_mounted && file_name != CERTIFICATE {
+    if file_name != CERTIFICATE {
         let key_name = format!("{}.key", file_name.strip_suffix(".crt")?);
         let error = sibling(&key_name)?.and_then(|key| set.add_key(key.expose())).err()?;
-        return Some(Unreadable::damaged(&key_name, error));
+        // Outside a Secret, a key may well be encrypted, or only for its owner to read.
+        return is_mounted.then(|| Unreadable::damaged(&key_name, error));
     }
     let key = (file_name == CERTIFICATE).then(|| sibling(KEY))??;
     set.order = Order::LeafFirst;

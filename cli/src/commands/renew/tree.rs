@@ -22,6 +22,7 @@ impl Renew {
         let ca = self.external_ca()?;
         let directory = self.directory()?.unwrap_or_else(|| target.to_owned());
         let is_in_place = files::is_in_place(target, &directory);
+        refuse_other_part(target, extent, &directory).map_err(|error| error.within(files::name(&directory)))?;
         let open = || (!self.mode.dry_run).then(|| Destination::open(&directory)).transpose();
         // What changes in place is read under its lock, so that no other run's change is lost.
         let locked = if is_in_place { open()? } else { None };
@@ -88,7 +89,7 @@ impl Renew {
             return notes;
         }
         let names: Vec<&str> = renewed.changed.iter().map(|file| file.name.as_str()).collect();
-        let home = if extent == Extent::Whole { "/etc/kubernetes" } else { "/etc/kubernetes/pki" };
+        let home = extent.home();
         notes.push(format!("If this is a copy, put these in the node's {home}: {}", names.join(", ")));
         if renewed.parts.iter().any(|part| part.entry.is_ca()) {
             notes.push(
@@ -108,6 +109,23 @@ impl Renew {
         }
         notes
     }
+}
+
+/// A copy that is written over another level of a tree would put each file in the wrong place.
+fn refuse_other_part(target: &Path, extent: Extent, output: &Path) -> Result<()> {
+    let holds_own_file = |name: &String| {
+        Path::new(name)
+            .ancestors()
+            .skip(1)
+            .any(|folder| folder != "" && files::is_in_place(&target.join(folder), output))
+    };
+    if extent.own_files().iter().any(holds_own_file)
+        || files::kubeadm_extent(output).is_some_and(|other| other != extent)
+    {
+        let error = Error::new(format!("it is another level of a kubeadm tree than {}", files::name(target)));
+        return Err(error.hint("write to a new folder, or leave out -o to renew in place"));
+    }
+    Ok(())
 }
 
 fn restarts(readers: &BTreeSet<Process>) -> Vec<String> {

@@ -238,3 +238,17 @@ fn a_link_is_followed_only_within_the_tree() {
     sandbox.pki("renew outside --all").exits(2).says("link");
     assert_eq!(sandbox.read("elsewhere/apiserver.crt"), sandbox.read("a.k/pki/apiserver.crt"));
 }
+
+#[test]
+#[ignore = "needs kubeadm"]
+fn a_copy_is_not_written_over_another_level_of_a_tree() {
+    let sandbox = two_clusters();
+    copy_with(&sandbox, ":");
+    let before = sandbox.snapshot("t");
+    for (target, output) in
+        [("t", "t/pki"), ("t", "t/manifests"), ("t/pki", "t/pki/etcd"), ("t/pki", "t"), ("a.k", "t/pki")]
+    {
+        sandbox.pki(&format!("renew {target} --all -o {output}")).exits(2).says("another level");
+    }
+    assert_eq!(sandbox.snapshot("t"), before);
+}

@@ -157,12 +157,14 @@ fn manifests_and_kubeconfigs_must_use_the_files_that_were_checked() {
     }
     copy_with(&sandbox, "sed -i 's,authority-data:.*,authority: /etc/other.crt,' scheduler.conf");
     sandbox.expect("t", 0, &["passed-over"]).says("/etc/other.crt");
+    let tunnel = "s,certificate-authority-data:.*,insecure-skip-tls-verify: true,;s/api.example.test/tunnel.test/";
+    copy_with(&sandbox, &format!("sed -i '{tunnel}' admin.conf"));
+    sandbox.expect("t", 0, &["passed-over"]).says("trust any server");
     copy_with(&sandbox, "sed -i /client-.*-data/d scheduler.conf");
     sandbox.expect("t", 2, &["unreadable"]).says("no other credential");
     for edit in [
         "'s,authority-data:.*,authority: /etc/kubernetes/pki/ca.crt,' kubelet.conf",
         "s,/etc/kubernetes/pki,/srv/ssl, manifests/*",
-        "'s,certificate-authority-data:.*,insecure-skip-tls-verify: true,;s/api.example.test/tunnel.test/' admin.conf",
     ] {
         copy_with(&sandbox, &format!("sed -i {edit}"));
         sandbox.expect("t", 0, &[]);
@@ -188,4 +190,30 @@ fn a_dump_with_the_kubeadm_config_map_in_it_is_still_checked() {
             sandbox.expect(targets, 1, &["key-mismatch", "wrong-root"]).says("web/tls.crt");
         }
     }
+}
+
+#[test]
+#[ignore = "needs kubeadm and kubectl"]
+fn a_kubeconfig_without_its_ca_is_no_pass_until_it_has_one() {
+    let sandbox = two_clusters();
+    copy_with(&sandbox, "sed -i /certificate-authority-data/d admin.conf");
+    sandbox.expect("t", 2, &["passed-over"]).says("admin.conf").says("config set-cluster");
+    let advice =
+        "--kubeconfig t/admin.conf config set-cluster kubernetes --certificate-authority t/pki/ca.crt --embed-certs";
+    sandbox.run("kubectl", advice).ok();
+    sandbox.expect("t", 0, &[]);
+}
+
+#[test]
+#[ignore = "needs kubeadm"]
+fn etcds_folder_is_checked_and_renewed_by_itself() {
+    let sandbox = two_clusters();
+    copy_with(&sandbox, "cp -r pki/etcd ../member");
+    for target in ["t/pki/etcd", "member"] {
+        assert_eq!(sandbox.expect(target, 0, &[]).json()["certificates"].as_array().unwrap().len(), 4);
+    }
+    sandbox.sh("cp b.k/pki/etcd/peer.* member").ok();
+    sandbox.expect("member", 1, &["wrong-issuer"]).says("pki renew member");
+    sandbox.pki("renew member").ok().says("/etc/kubernetes/pki/etcd: peer.crt");
+    sandbox.expect("member", 0, &[]);
 }
