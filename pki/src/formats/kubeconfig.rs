@@ -22,6 +22,7 @@ pub(crate) struct Kubeconfig {
 pub(crate) struct ClusterEntry {
     pub(crate) field: String,
     pub(crate) server: Option<String>,
+    pub(crate) skips_server_check: bool,
     pub(crate) roots: Vec<Certificate>,
 }
 
@@ -96,12 +97,10 @@ pub(crate) fn read(document: &Node, load: Load<'_>) -> Result<Kubeconfig> {
     for entry in root.key("clusters")?.items()? {
         let cluster = entry.key("cluster")?;
         let (field, roots) = certificates(&cluster, "certificate-authority")?;
-        if !roots.is_empty() && cluster.key("insecure-skip-tls-verify")?.flag()? == Some(true) {
-            let error = cluster.wrong("it has both a CA and insecure-skip-tls-verify, which kubectl refuses");
-            return Err(error.hint("remove insecure-skip-tls-verify"));
-        }
         by_name.insert(entry.key("name")?.text()?, roots.clone());
-        clusters.push(ClusterEntry { field, server: cluster.key("server")?.text()?.map(str::to_owned), roots });
+        let skips_server_check = matches!(cluster.key("insecure-skip-tls-verify")?.flag(), Ok(Some(true)));
+        let server = cluster.key("server")?.text()?.map(str::to_owned);
+        clusters.push(ClusterEntry { field, server, skips_server_check, roots });
     }
     let mut roots_by_user: HashMap<Option<&str>, Vec<Certificate>> = HashMap::new();
     for entry in root.key("contexts")?.items()? {

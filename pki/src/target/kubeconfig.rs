@@ -17,11 +17,17 @@ pub(super) fn sets(document: &Node, load: Load<'_>) -> Result<Sets> {
     }
     let config = kubeconfig::read(document, load)?;
     let clusters = config.clusters.into_iter().filter(|cluster| !cluster.roots.is_empty());
-    let clusters = clusters.map(|cluster| CertificateSet {
-        field: Some(cluster.field),
-        certificates: cluster.roots.clone(),
-        issuers: Issuers::DefaultRoots(cluster.roots),
-        ..CertificateSet::default()
+    let clusters = clusters.map(|cluster| {
+        if cluster.skips_server_check {
+            let error = Error::new("it has both a CA and insecure-skip-tls-verify, which kubectl refuses");
+            return Err(Unreadable::damaged(&cluster.field, error.hint("remove insecure-skip-tls-verify")));
+        }
+        Ok(CertificateSet {
+            field: Some(cluster.field),
+            certificates: cluster.roots.clone(),
+            issuers: Issuers::DefaultRoots(cluster.roots),
+            ..CertificateSet::default()
+        })
     });
     let users = config.users.into_iter().map(|user| CertificateSet {
         field: Some(user.field),
@@ -32,5 +38,5 @@ pub(super) fn sets(document: &Node, load: Load<'_>) -> Result<Sets> {
         purposes: &[Purpose::Client],
         ..CertificateSet::default()
     });
-    Ok(clusters.chain(users).map(Ok).collect())
+    Ok(clusters.chain(users.map(Ok)).collect())
 }

@@ -254,7 +254,7 @@ fn passwords_among_arguments() {
     let in_scripts = [
         "echo me:aB3 | chpasswd",
         "echo \"aB3\" | sudo realm join -U me a.test",
-        "echo aB3|/usr/bin/kinit me",
+        "/bin/echo aB3|/usr/bin/kinit me",
         "printf '%s' aB3 |\n  adcli join a.test",
         "realm join a.test <<< 'aB3'",
         "echo -n 'aB3' | docker login --password-stdin",

@@ -61,7 +61,7 @@ impl<'a> Script<'a> {
         let secret = if is_operator || ["", "-", "\\", "`"].contains(&text) { None } else { self.secret_in_word(word) };
         if text == "|" {
             self.command = Command::default();
-            self.is_fed_by_echo = self.has_echo;
+            (self.is_fed_by_echo, self.follows_echo) = (self.has_echo, false);
         } else if is_operator || text.ends_with(';') {
             self.end_command();
         }
@@ -82,7 +82,7 @@ impl<'a> Script<'a> {
             self.follows_echo = false;
         }
         self.is_fed_by_echo |= self.has_echo && before_pipe.is_some();
-        if ["echo", "printf"].contains(&token) {
+        if program_in(token).is_some_and(|name| ["echo", "printf"].contains(&name)) {
             (self.follows_echo, self.has_echo) = (true, true);
         }
 
