@@ -28,6 +28,7 @@ pub(crate) fn apimodel(target: &Path) -> Result<ApiModel> {
     }
     store::read_folder(parent(&path), |view| {
         view.refuse_interrupted()?;
+        refuse_parent_of_clusters(target)?;
         store::protect_cluster(parent(&path));
         parse(&path, ApiModel::parse)
     })
@@ -44,8 +45,18 @@ pub(crate) fn with_files(target: &Path) -> Result<(ApiModel, Folder)> {
 /// The same, when TARGET's folder is locked already.
 pub(crate) fn with_files_in(view: &View, target: &Path) -> Result<(ApiModel, Folder)> {
     let files = view.cluster_files()?;
+    refuse_parent_of_clusters(target)?;
     let model = view.read(folder::APIMODEL).and_then(|bytes| ApiModel::parse(bytes.expose()));
     Ok((model.map_err(|error| error.within(name(&apimodel_path(target))))?, files))
+}
+
+/// `verify` takes a folder of clusters or of masters' trees, so other commands are given one too.
+fn refuse_parent_of_clusters(target: &Path) -> Result<()> {
+    let is_one = |path: &Path| path.join(folder::APIMODEL).exists() || files::kubeadm_extent(path).is_some();
+    let inside = target.read_dir().ok().filter(|_| !is_one(target)).into_iter().flatten().flatten();
+    let Some(first) = inside.map(|entry| entry.path()).filter(|path| is_one(path)).min() else { return Ok(()) };
+    let error = Error::new("it is not a cluster's folder or a kubeadm tree, but holds some");
+    Err(error.hint(format!("give one of them at a time, such as {}", name(&first))).within(name(target)))
 }
 
 /// What an output folder holds. A dry run has no `destination`, and reads it like any other folder.

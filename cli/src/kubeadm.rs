@@ -7,8 +7,10 @@ use std::sync::{Mutex, PoisonError};
 
 use aks_pki::apimodel::folder::APIMODEL;
 use aks_pki::kubeadm::{self, Extent, SharedKeys, Tree};
+use aks_pki::target::Neighbours;
 
 use crate::report::Checked;
+use crate::store::tree::has_extension;
 use crate::store::{self, files};
 
 /// The trees at and below `top`. `folders` has the names of the files in each folder there.
@@ -52,6 +54,19 @@ pub(crate) fn load(folder: &Path, extent: Extent, configurations: &[PathBuf]) ->
         tree.insert(files::name(&name), files::read(path));
     }
     Tree::read(extent, &tree)
+}
+
+/// Cluster API's Secrets in those of `paths` that may be a saved Secret or two. A single file needs no such first look.
+pub(crate) fn neighbours<'a>(paths: impl Iterator<Item = &'a Path>) -> Neighbours {
+    const LARGEST: u64 = 1 << 20;
+    let is_small = |path: &&Path| path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= LARGEST);
+    let paths: Vec<&Path> =
+        paths.filter(|path| has_extension(path, &["yaml", "yml", "json"])).filter(is_small).collect();
+    let mut neighbours = Neighbours::default();
+    for path in paths.iter().filter(|_| paths.len() > 1) {
+        neighbours.add(&files::name(files::parent(path)), files::read(path).unwrap_or_default().expose());
+    }
+    neighbours
 }
 
 /// The shared keys of each tree in a run, by its name.

@@ -10,7 +10,7 @@ use aks_pki::check::{self, Finding, Problem};
 use aks_pki::definition::Definition;
 use aks_pki::formats::CertificateSet;
 use aks_pki::kubeadm::{Extent, Tree};
-use aks_pki::target::{self, FolderKind, Sets, Target};
+use aks_pki::target::{self, FolderKind, Neighbours, Sets, Target};
 use aks_pki::{Error, Result};
 use rayon::prelude::*;
 
@@ -72,7 +72,9 @@ pub(crate) fn each<T: Send>(
     work: impl Fn(String, Loaded) -> T + Sync,
 ) -> Vec<T> {
     let items = with_configurations(on_all_cores(targets, |target| expand(target)).into_iter().flatten().collect());
-    let run = |item: &Item| work(item.name(), item.load(passwords, wanted));
+    let lone_files = items.iter().filter(|item| matches!(item.kind, Kind::Named | Kind::InTree));
+    let neighbours = kubeadm::neighbours(lone_files.map(|item| item.path.as_path()));
+    let run = |item: &Item| work(item.name(), item.load(passwords, wanted, &neighbours));
     let run_all = |is_node: bool| -> Vec<(usize, T)> {
         let chosen: Vec<_> =
             items.iter().enumerate().filter(|(_, item)| matches!(item.kind, Kind::NodeFolder) == is_node).collect();
@@ -189,7 +191,8 @@ impl Item {
         if let Kind::Endpoint(endpoint) = &self.kind { endpoint.to_string() } else { files::name(&self.path) }
     }
 
-    fn load(&self, passwords: &Passwords, wanted: Wanted) -> Loaded {
+    fn load(&self, passwords: &Passwords, wanted: Wanted, neighbours: &Neighbours) -> Loaded {
+        let load_file = || self.load_file(passwords, wanted, neighbours);
         let loaded = match &self.kind {
             Kind::Endpoint(endpoint) => Ok(Loaded::Endpoint(endpoint.clone())),
             Kind::Failed(error) => Err(error.clone()),
@@ -202,14 +205,14 @@ impl Item {
             }
             Kind::ClusterFolder => return self.load_cluster(wanted),
             Kind::BesideCluster if !wanted.other_certificates => {
-                match has_extension(&self.path, &["json"]).then(|| self.load_file(passwords, wanted)) {
+                match has_extension(&self.path, &["json"]).then(load_file) {
                     None | Some(Ok(Loaded::Certificates(..))) => Ok(Loaded::Skipped),
                     Some(loaded) => loaded,
                 }
             }
             // Its key and its CA are read with it.
-            Kind::OnNode => store::read_folder(files::parent(&self.path), |_| self.load_file(passwords, wanted)),
-            _ => self.load_file(passwords, wanted),
+            Kind::OnNode => store::read_folder(files::parent(&self.path), |_| load_file()),
+            _ => load_file(),
         };
         loaded.unwrap_or_else(|error| Loaded::Failed(Box::new(Finding::from(Problem::Unreadable { error }))))
     }
@@ -226,7 +229,7 @@ impl Item {
         }
     }
 
-    fn load_file(&self, passwords: &Passwords, wanted: Wanted) -> Result<Loaded> {
+    fn load_file(&self, passwords: &Passwords, wanted: Wanted, neighbours: &Neighbours) -> Result<Loaded> {
         let path = &self.path;
         let must_count = matches!(self.kind, Kind::Named) || is_named_like_certificate(path);
         if !must_count && !has_extension(path, &["pem"]) && !files::may_hold_certificates(path)? {
@@ -235,7 +238,8 @@ impl Item {
         let bytes = files::read(path)?;
         let sibling = |name: &str| files::read(&files::parent(path).join(name));
         let is_relevant = || target::seems_relevant(bytes.expose());
-        match Target::read(bytes.expose(), &|| passwords.get(), &sibling) {
+        let folder = files::name(files::parent(path));
+        match Target::read_among(neighbours, &folder, bytes.expose(), &|| passwords.get(), &sibling) {
             Ok(Target::ApiModel(model)) => Ok(Loaded::Cluster(Box::new(Cluster::new(model)?), None)),
             Ok(Target::Certificates(mut sets)) => {
                 if let [Ok(set @ CertificateSet { field: None, .. })] = sets.as_mut_slice() {
@@ -252,6 +256,11 @@ impl Item {
                 Ok(Loaded::Certificates(sets, Vec::new()))
             }
             Ok(Target::ClusterApi(clusters, sets)) => Ok(Loaded::Certificates(sets, clusters)),
+            Ok(Target::Other) if must_count && aks_pki::kubeadm::is_configuration(bytes.expose()) => {
+                let error =
+                    Error::new("it is a kubeadm configuration, which counts only as a file beside a kubeadm tree");
+                Err(error.hint("save it as kubeadm.yaml, and name both that and /etc/kubernetes or a copy of it"))
+            }
             Ok(Target::Other) if must_count || has_extension(path, &["pem", "der"]) && !is_relevant() => {
                 let found = if bytes.expose().is_empty() { "an empty file" } else { "something else" };
                 Ok(Loaded::Failed(Box::new(

@@ -55,3 +55,26 @@ fn a_name_alone_makes_no_cluster_and_a_gap_is_named() {
     sandbox.write("other.json", all[0].to_string());
     sandbox.expect("other.json", 1, &["wrong-root"]);
 }
+
+#[test]
+#[ignore = "needs kubeadm"]
+fn secrets_in_separate_files_are_compared_and_each_is_reported_once() {
+    let sandbox = two_clusters();
+    let save = |folder: &str, tree: &str| {
+        for secret in secrets(&sandbox, "one", tree) {
+            sandbox
+                .write(&format!("{folder}/{}.json", secret["metadata"]["name"].as_str().unwrap()), secret.to_string());
+        }
+    };
+    save("all/first", "a.k");
+    save("all/namesake", "b.k");
+    assert_eq!(sandbox.expect("all", 0, &[]).json()["certificates"].as_array().unwrap().len(), 8);
+    let stray = "all/first/one-ca.json all/namesake/one-kubeconfig.json";
+    sandbox.expect(stray, 1, &["wrong-issuer", "file-mismatch", "profile-incomplete"]);
+
+    copy_with(&sandbox, &swap("pki/ca", "pki/front-proxy-ca"));
+    save("shared", "t");
+    let report = sandbox.expect("shared", 1, &["shared-ca"]).json();
+    assert_eq!(report["findings"].as_array().unwrap().len(), 1);
+    assert!(report["findings"][0]["file"].as_str().unwrap().ends_with("one-proxy.json"));
+}

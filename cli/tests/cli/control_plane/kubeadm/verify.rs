@@ -217,3 +217,14 @@ fn etcds_folder_is_checked_and_renewed_by_itself() {
     sandbox.pki("renew member").ok().says("/etc/kubernetes/pki/etcd: peer.crt");
     sandbox.expect("member", 0, &[]);
 }
+
+#[test]
+#[ignore = "needs kubeadm"]
+fn a_lone_configuration_and_a_folder_of_trees_are_called_that() {
+    let sandbox = two_clusters();
+    sandbox.sh("pki verify a.k - <a/kubeadm.yaml").exits(2).says("it is a kubeadm configuration");
+    sandbox.pki("verify a/kubeadm.yaml").exits(2).says("it is a kubeadm configuration");
+    sandbox.sh("mkdir copies; cp -a a.k/ copies/m0; pki init --key-type p256 --dns-prefix demo").ok();
+    sandbox.pki("renew copies").exits(2).says("one of them at a time").says("m0");
+    sandbox.pki("export kubeconfig _pki -o k").exits(2).says("one of them at a time").says("demo");
+}
