@@ -83,7 +83,13 @@ impl Layers {
 
     /// Takes `3082`, `30:82`, `30-82`, `0x30,0x82` and `\x30\x82` alike.
     fn in_hex(&mut self, text: &str, depth: usize, test: &mut Test<'_>) -> Search {
-        let runs = text.split(|c: char| !c.is_ascii_hexdigit() && !matches!(c, ':' | '-' | ',' | '\\' | 'x'));
+        let belongs = |c: char| c.is_ascii_hexdigit() || matches!(c, ':' | '-' | ',' | '\\' | 'x');
+        // Any run that is long enough covers one of these pieces, and most pieces fail at their first byte or two.
+        let mut pieces = text.as_bytes().chunks_exact(SHORTEST_HEX / 2);
+        if !pieces.any(|piece| piece.iter().all(|byte| belongs(char::from(*byte)))) {
+            return Ok(());
+        }
+        let runs = text.split(|c| !belongs(c));
         for run in runs.filter(|run| run.len() >= SHORTEST_HEX) {
             let digits = run.split("0x").flat_map(str::bytes).filter(u8::is_ascii_hexdigit);
             let digits = Secret::new(digits.collect::<Vec<_>>());
