@@ -125,7 +125,7 @@ impl Summary {
     pub fn new(field: Option<String>, certificate: &Certificate) -> Self {
         Self {
             field,
-            subject: certificate.subject().to_string(),
+            subject: certificate.subject_text().to_owned(),
             key: certificate.public_key().kind(),
             not_after: certificate.not_after(),
             fingerprint: certificate.fingerprint(),

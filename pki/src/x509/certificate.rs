@@ -48,7 +48,8 @@ struct Fields {
     has_extensions_version: bool,
     extensions: Extensions,
     trusted_for: Option<Vec<Purpose>>,
-    /// Kept, since a CA is reported with each of its leaves.
+    /// These two are kept, since a CA is reported with each of its leaves.
+    subject_text: OnceLock<String>,
     fingerprint: OnceLock<String>,
 }
 
@@ -83,6 +84,7 @@ impl Certificate {
             has_extensions_version,
             extensions,
             trusted_for,
+            subject_text: OnceLock::new(),
             fingerprint: OnceLock::new(),
         })))
     }
@@ -100,6 +102,10 @@ impl Certificate {
     /// Whom it names.
     pub fn subject(&self) -> &Subject {
         &self.0.subject
+    }
+
+    pub(crate) fn subject_text(&self) -> &str {
+        self.0.subject_text.get_or_init(|| self.subject().to_string())
     }
 
     /// Whom it names as its signer.
