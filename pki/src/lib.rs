@@ -61,7 +61,7 @@ pub mod target;
 pub use base::error::{Cause, Error, Result};
 pub use base::period::{Period, parse_moment};
 pub use base::remedy::{Dates, Input, Remedy};
-pub use base::secret::{Secret, SecretBytes};
+pub use base::secret::{Secret, SecretBytes, Wipe};
 pub use base::{limits, text};
 
 /// Property tests run the same cases every time, so that a failure in CI can be repeated.

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use encoding_rs::{Encoding, UTF_8};
-use zeroize::Zeroize;
 
+use super::secret::Wipe;
 use crate::{Error, Result, Secret, SecretBytes};
 
 /// Text that may hold secrets: the caller's own bytes where they are UTF-8, or else a copy that is wiped.
@@ -22,7 +22,7 @@ impl Decoded<'_> {
 impl Drop for Decoded<'_> {
     fn drop(&mut self) {
         if let Cow::Owned(copy) = &mut self.0 {
-            copy.zeroize();
+            copy.wipe();
         }
     }
 }
@@ -60,9 +60,23 @@ pub(crate) fn to_base64(bytes: impl AsRef<[u8]>) -> Secret {
 
 /// Decodes standard base64, wrapped or not.
 pub fn from_base64(text: &str) -> Option<SecretBytes> {
-    let is_wrapped = text.bytes().min().is_some_and(|least| least <= b' ');
-    let joined = is_wrapped.then(|| Secret::new(text.split_ascii_whitespace().collect::<String>()));
-    STANDARD.decode(joined.as_ref().map_or(text, |joined| joined.expose())).ok().map(Secret::new)
+    let joined = may_have_blanks(text.as_bytes()).then(|| without_blanks(text));
+    STANDARD.decode(joined.as_ref().map_or(text.as_bytes(), |joined| joined.expose())).ok().map(Secret::new)
+}
+
+fn without_blanks(text: &str) -> SecretBytes {
+    // Whole lines are copied at once, and few texts have blanks within them.
+    let mut joined = Vec::with_capacity(text.len());
+    text.split('\n').for_each(|line| joined.extend_from_slice(line.as_bytes().trim_ascii()));
+    if may_have_blanks(&joined) {
+        joined.retain(|byte| !byte.is_ascii_whitespace());
+    }
+    Secret::new(joined)
+}
+
+/// Unlike `any` and `min`, this fold compares many bytes at a time.
+fn may_have_blanks(bytes: &[u8]) -> bool {
+    bytes.iter().fold(false, |found, byte| found | (*byte <= b' '))
 }
 
 /// Joins up to six items for a message, and counts the rest.

@@ -4,6 +4,7 @@ use openssl::ec::EcKey;
 use openssl::pkey::PKey;
 use openssl::rsa::Rsa;
 use rustls_pemfile::Item;
+use zeroize::Zeroizing;
 
 use super::{Bundle, Keys, Password, encrypted, trusted};
 use crate::x509::{Certificate, RevocationList};
@@ -130,16 +131,15 @@ fn add_plain(block: &Secret, bundle: &mut Bundle) -> Result<()> {
     match rustls_pemfile::read_one_from_slice(block.expose().as_bytes()).map_err(|_| not_base64())? {
         Some((Item::X509Certificate(der), _)) => add_certificate(&der, bundle)?,
         Some((Item::Pkcs1Key(key), _)) => {
-            bundle.add_key(
-                Rsa::private_key_from_der(Secret::new(key).expose().secret_pkcs1_der()).and_then(PKey::from_rsa),
-            )?;
+            bundle
+                .add_key(Rsa::private_key_from_der(Zeroizing::new(key).secret_pkcs1_der()).and_then(PKey::from_rsa))?;
         }
         Some((Item::Sec1Key(key), _)) => {
-            let key = EcKey::private_key_from_der(Secret::new(key).expose().secret_sec1_der());
+            let key = EcKey::private_key_from_der(Zeroizing::new(key).secret_sec1_der());
             bundle.add_key(key.and_then(PKey::from_ec_key))?;
         }
         Some((Item::Pkcs8Key(key), _)) => {
-            bundle.add_key(PKey::private_key_from_pkcs8(Secret::new(key).expose().secret_pkcs8_der()))?;
+            bundle.add_key(PKey::private_key_from_pkcs8(Zeroizing::new(key).secret_pkcs8_der()))?;
         }
         Some((Item::Csr(der), _)) => bundle.requests.push(der.to_vec()),
         _ => {}
