@@ -124,7 +124,10 @@ impl Run for Verify {
             Format::Prometheus => all.prometheus(),
         }
         .print()?;
-        Ok(all.status())
+        let status = all.status();
+        // The process ends here, and freeing thousands of reports one by one would only delay that.
+        std::mem::forget(all);
+        Ok(status)
     }
 }
 

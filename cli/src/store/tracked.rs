@@ -23,7 +23,7 @@ pub(super) fn refuse_first_keys(outputs: &[(&Path, &[u8])]) -> Result<()> {
     }
     for (nearest, mut outputs) in by_folder.into_iter().filter(|(nearest, _)| is_in_repository(nearest)) {
         outputs.retain(|(path, _)| !files::read_unprotected(path).is_ok_and(|old| holds_key(old.expose())));
-        if outputs.is_empty() {
+        if !outputs.iter().any(|(_, content)| holds_key(content)) {
             continue;
         }
         let names: Vec<&Path> = outputs.iter().map(|(path, _)| path.strip_prefix(nearest).unwrap_or(path)).collect();

@@ -1,7 +1,10 @@
 //! Signature algorithms, and checking a signature. ring does it where it can, and OpenSSL the rest.
 
+use std::fmt;
+use std::sync::Mutex;
+
 use openssl::hash::MessageDigest;
-use openssl::md::Md;
+use openssl::md::{Md, MdRef};
 use openssl::pkey::{PKey, Public};
 use openssl::pkey_ctx::PkeyCtx;
 use openssl::rsa::{Padding, Rsa};
@@ -176,14 +179,18 @@ impl Signed {
 
 /// An RSA key for checking many signatures. OpenSSL prepares its modulus once, where ring does so for every check.
 /// Both take exactly the one signature that PKCS#1 v1.5 allows.
-#[derive(Clone, Debug)]
-pub(super) struct PreparedRsaKey(PKey<Public>);
+pub(super) struct PreparedRsaKey {
+    key: PKey<Public>,
+    /// The contexts that no thread is using, each set up for one hash.
+    idle: Mutex<Vec<(Hash, PkeyCtx<Public>)>>,
+}
 
 impl PreparedRsaKey {
     pub(super) fn new(key: &PublicKey) -> Option<Self> {
         let KeyKind::Rsa(_) = key.kind else { return None };
         // This skips OpenSSL's search for a decoder.
-        Rsa::public_key_from_der_pkcs1(&key.bits).and_then(PKey::from_rsa).ok().map(Self)
+        let key = Rsa::public_key_from_der_pkcs1(&key.bits).and_then(PKey::from_rsa).ok()?;
+        Some(Self { key, idle: Mutex::default() })
     }
 
     /// Whether it made the signature. `None` if this shortcut cannot tell.
@@ -194,8 +201,27 @@ impl PreparedRsaKey {
             Hash::Sha512 => (&digest::SHA512, Md::sha512()),
             Hash::Md5 | Hash::Sha1 => return None,
         };
-        let mut context = PkeyCtx::new(&self.0).ok()?;
-        context.verify_init().and_then(|()| context.set_signature_md(for_openssl)).ok()?;
-        context.verify(digest::digest(for_ring, &signed.message).as_ref(), &signed.signature).ok()
+        let mut context = self.take_idle(hash).or_else(|| self.new_context(for_openssl))?;
+        let is_good = context.verify(digest::digest(for_ring, &signed.message).as_ref(), &signed.signature).ok()?;
+        self.idle.lock().ok()?.push((hash, context));
+        Some(is_good)
+    }
+
+    fn take_idle(&self, hash: Hash) -> Option<PkeyCtx<Public>> {
+        let mut idle = self.idle.lock().ok()?;
+        let index = idle.iter().position(|(own, _)| *own == hash)?;
+        Some(idle.swap_remove(index).1)
+    }
+
+    fn new_context(&self, hash: &MdRef) -> Option<PkeyCtx<Public>> {
+        let mut context = PkeyCtx::new(&self.key).ok()?;
+        context.verify_init().and_then(|()| context.set_signature_md(hash)).ok()?;
+        Some(context)
+    }
+}
+
+impl fmt::Debug for PreparedRsaKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PreparedRsaKey").finish_non_exhaustive()
     }
 }

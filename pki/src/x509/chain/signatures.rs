@@ -1,7 +1,7 @@
 //! Checking the signatures of many chains under the same CAs. Nothing here changes an answer, only its cost.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::x509::signature::PreparedRsaKey;
 use crate::x509::{Algorithm, Certificate};
@@ -13,9 +13,11 @@ const CHECKS_BEFORE_PREPARING: usize = 32;
 pub(super) struct Signatures {
     /// Each CA whose signature was found good, with its signer.
     good_links: Mutex<HashSet<(Certificate, Certificate)>>,
-    /// How many good RSA signatures each issuer has made, and its key once they are many.
-    rsa_issuers: Mutex<HashMap<Certificate, (usize, Option<PreparedRsaKey>)>>,
+    rsa_issuers: Mutex<HashMap<Certificate, RsaIssuer>>,
 }
+
+/// How many good RSA signatures an issuer has made, and its key once they are many.
+type RsaIssuer = (usize, Option<Arc<PreparedRsaKey>>);
 
 impl Signatures {
     /// Whether `issuer` signed `child`. Many leaves share one CA, so a CA's signature is checked once.
@@ -46,7 +48,7 @@ impl Signatures {
             let (count, key) = issuers.entry(issuer.clone()).or_default();
             *count += 1;
             if *count == CHECKS_BEFORE_PREPARING {
-                *key = PreparedRsaKey::new(issuer.public_key());
+                *key = PreparedRsaKey::new(issuer.public_key()).map(Arc::new);
             }
         }
         is_good
