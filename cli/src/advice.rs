@@ -3,7 +3,9 @@
 use aks_pki::plan::Note;
 use aks_pki::{Input, Remedy};
 
-/// `target` is the cluster that it is about, as one word of a shell command.
+use crate::shell;
+
+/// `target` is the cluster or file that it is about, as one word of a shell command.
 pub(crate) fn remedy(step: &Remedy, target: Option<&str>) -> String {
     let cluster = target.unwrap_or("CLUSTER");
     match step {
@@ -69,7 +71,7 @@ pub(crate) fn remedy(step: &Remedy, target: Option<&str>) -> String {
         Remedy::RenewFrontProxy => "run `pki rollout CLUSTER --ssh DEST --front-proxy`".to_owned(),
         Remedy::Rollout => format!("run `pki rollout {cluster} --ssh DEST`"),
         Remedy::AddName(name) => {
-            format!("run `pki renew {cluster} --san {}`", shlex::try_quote(name).unwrap_or_default())
+            format!("run `pki renew {cluster} --san {}`", shell::word(name))
         }
         Remedy::RotateCa => format!("move to a new CA with `pki rotate-ca {cluster} -o rotation`"),
         Remedy::RotateKeys => format!("if nodes had this key, run `pki rotate-ca {cluster} --new-key -o rotation`"),
@@ -90,6 +92,7 @@ pub(crate) fn remedy(step: &Remedy, target: Option<&str>) -> String {
         Remedy::UpdateParameters => format!("run `pki export arm-parameters {cluster} --merge FILE -o FILE` on it"),
         Remedy::Force => "pass --force, which keeps the old files or versions".to_owned(),
         Remedy::AcceptEtcdAccess => "pass --allow-etcd-access if that is acceptable".to_owned(),
+        Remedy::MakePrivate => format!("run `{}`", shell::make_private(target.unwrap_or("FILE"))),
         Remedy::PickOneEntry => "pick one with --only".to_owned(),
     }
 }

@@ -89,7 +89,11 @@ impl AzureArgs {
     }
 
     fn start_masking(&self) -> Result<()> {
-        if self.mask { mask::start().map_err(|error| error.within("--mask")) } else { Ok(()) }
+        if self.mask {
+            mask::start(crate::store::is_stderr_a_pipe_of_its_own()).map_err(|error| error.within("--mask"))
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn network(&self) -> Result<Network> {

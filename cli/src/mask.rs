@@ -27,12 +27,12 @@ pub(crate) fn is_in_runner() -> bool {
 }
 
 /// Turns masking on for the rest of the run, or says why the commands would not reach a runner.
-pub(crate) fn start() -> Result<()> {
+pub(crate) fn start(is_stderr_a_pipe_of_its_own: bool) -> Result<()> {
     let masker = Masker::of_runner().ok_or_else(|| {
         Error::new("this is neither GitHub Actions nor Azure Pipelines, so nothing would mask the secrets")
             .hint("leave out --mask")
     })?;
-    if !is_stderr_a_pipe_of_its_own() {
+    if !is_stderr_a_pipe_of_its_own {
         return Err(Error::new("secrets cannot reach the log masker, because standard error is redirected")
             .hint("remove the redirection, such as 2>&1"));
     }
@@ -112,18 +112,4 @@ impl Masker {
         }
         Ok(())
     }
-}
-
-#[cfg(unix)]
-fn is_stderr_a_pipe_of_its_own() -> bool {
-    use rustix::fs::{FileType, fstat};
-    let Ok(stderr) = fstat(std::io::stderr()) else { return false };
-    let is_merged =
-        fstat(std::io::stdout()).is_ok_and(|stdout| (stdout.st_dev, stdout.st_ino) == (stderr.st_dev, stderr.st_ino));
-    matches!(FileType::from_raw_mode(stderr.st_mode), FileType::Fifo | FileType::Socket) && !is_merged
-}
-
-#[cfg(not(unix))]
-fn is_stderr_a_pipe_of_its_own() -> bool {
-    !std::io::IsTerminal::is_terminal(&std::io::stderr())
 }

@@ -8,6 +8,8 @@ use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::shell;
+
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
 pub(crate) const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
@@ -135,9 +137,8 @@ pub(crate) fn with_progress<T>(work: impl FnOnce(aks_pki::x509::Progress<'_>) ->
 
 /// A path as one word of a shell command.
 pub(crate) fn shell_word(path: &std::path::Path) -> String {
-    let text = path.to_string_lossy();
-    let text = if text.starts_with('-') { format!("./{text}") } else { text.into_owned() };
-    shlex::try_quote(&text).map_or_else(|_| text.clone(), Into::into)
+    let text = shell::path_text(path);
+    shell::word(&if text.starts_with('-') { format!("./{text}") } else { text })
 }
 
 #[cfg(test)]

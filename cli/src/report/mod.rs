@@ -4,7 +4,7 @@ mod inventory;
 mod receipt;
 mod verification;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use aks_pki::check::{Finding, Severity};
 use jiff::Timestamp;
@@ -147,5 +147,5 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
 }
 
 pub(crate) fn names(paths: &[PathBuf]) -> Vec<String> {
-    paths.iter().map(PathBuf::as_path).map(Path::to_string_lossy).map(Into::into).collect()
+    paths.iter().map(|path| files::name(path)).collect()
 }

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Context, JSON_VERSION, count, date, names};
 use crate::args::Format;
+use crate::shell::path_text;
 use crate::status::Status;
 use crate::store::Written;
 use crate::terminal::Page;
@@ -115,7 +116,7 @@ impl Receipt {
             "dryRun": self.written.is_none(),
             "items": self.rows.iter().map(row).collect::<Vec<_>>(),
             "written": self.written.as_ref().map(|written| names(&written.files)).unwrap_or_default(),
-            "backup": self.written.as_ref().and_then(|written| Some(written.backup.as_ref()?.to_string_lossy())),
+            "backup": self.written.as_ref().and_then(|written| Some(path_text(written.backup.as_ref()?))),
             "notes": self.notes,
             "next": self.next,
             "findings": self.warnings.iter().map(|finding| context.locate(finding).to_json()).collect::<Vec<_>>(),
@@ -139,18 +140,18 @@ impl Written {
     pub(crate) fn lines(&self) -> Vec<String> {
         let wrote = match self.files.as_slice() {
             [] => "No file changed.".to_owned(),
-            [only] => format!("Wrote {}.", only.display()),
+            [only] => format!("Wrote {}.", path_text(only)),
             [first, ..] => {
                 let folder = first
                     .ancestors()
                     .find(|folder| self.files.iter().all(|file| file.starts_with(folder)))
                     .unwrap_or(first);
-                format!("Wrote {} in {}.", count(self.files.len(), "file"), folder.display())
+                format!("Wrote {} in {}.", count(self.files.len(), "file"), path_text(folder))
             }
         };
         [wrote]
             .into_iter()
-            .chain(self.backup.as_ref().map(|backup| format!("What was replaced is in {}.", backup.display())))
+            .chain(self.backup.as_ref().map(|backup| format!("What was replaced is in {}.", path_text(backup))))
             .collect()
     }
 

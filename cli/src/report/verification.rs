@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use aks_pki::apimodel::folder;
-use aks_pki::check::{Report, Severity, Summary};
+use aks_pki::check::{Code, Report, Severity, Summary};
 use aks_pki::nodes::Stage;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -42,7 +42,7 @@ impl Checked {
     pub(crate) fn file(&self, within: Option<&str>) -> String {
         match within.or((self.kind == TargetKind::ClusterFolder).then_some(folder::APIMODEL)) {
             Some(within) if self.node().is_some() => within.to_owned(),
-            Some(within) => Path::new(&self.name).join(within).to_string_lossy().into_owned(),
+            Some(within) => crate::shell::path_text(&Path::new(&self.name).join(within)),
             None => self.name.clone(),
         }
     }
@@ -59,12 +59,13 @@ impl Checked {
     }
 
     pub(crate) fn findings(&self) -> impl Iterator<Item = Located<'_>> {
-        self.report.findings.iter().map(|finding| Located {
-            file: self.file(finding.file.as_deref()),
-            finding,
-            node: self.node(),
-            target: matches!(self.kind, TargetKind::ClusterFolder | TargetKind::Apimodel | TargetKind::Kubeadm)
-                .then(|| terminal::shell_word(Path::new(&self.name))),
+        let is_cluster = matches!(self.kind, TargetKind::ClusterFolder | TargetKind::Apimodel | TargetKind::Kubeadm);
+        self.report.findings.iter().map(move |finding| {
+            let file = self.file(finding.file.as_deref());
+            let target =
+                if finding.code() == Code::FileExposed { Some(&file) } else { is_cluster.then_some(&self.name) };
+            let target = target.map(|target| terminal::shell_word(Path::new(target)));
+            Located { file, finding, node: self.node(), target }
         })
     }
 }

@@ -9,6 +9,7 @@ use aks_pki::{Error, Result};
 use tempfile::TempDir;
 
 use super::connection::diagnose;
+use crate::shell;
 
 /// No prompt, banner, terminal or forwarding, and no waiting for ever.
 const UNATTENDED: [&str; 7] = [
@@ -39,8 +40,8 @@ impl Route {
         for (flag, path) in [("-F", config), ("-i", identity)] {
             let Some(path) = path else { continue };
             std::fs::File::open(path)
-                .map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?;
-            options.extend([flag.to_owned(), path.to_string_lossy().into_owned()]);
+                .map_err(|error| Error::new(format!("cannot read {}: {error}", shell::path_text(path))))?;
+            options.extend([flag.to_owned(), shell::path_text(path)]);
         }
         // A node allows four tries, which an agent's other keys could use up.
         options.extend(identity.map(|_| "-oIdentitiesOnly=yes".to_owned()));
@@ -108,14 +109,21 @@ impl Route {
         configured_user(&self.options, address) != self.local_user
     }
 
+    /// Windows' `ssh` starts this without a shell, and takes the line up to the first `.exe` for the program.
     fn proxy_option(&self, options: &[&str]) -> String {
-        let literal = |words: String| words.replace('%', "%%");
-        format!("-oProxyCommand={} -W %h:%p -- {}", literal(self.shell_line(options)), literal(quoted(&self.entry)))
+        let (program, quote): (_, fn(&str) -> String) =
+            if cfg!(windows) { ("ssh.exe", shell::windows_argument) } else { ("ssh", shell::posix_word) };
+        let literal = |word: &str| quote(word).replace('%', "%%");
+        let options: Vec<String> = self.with_options(options).into_iter().map(|word| literal(word) + " ").collect();
+        format!("-oProxyCommand={program} {}-W %h:%p -- {}", options.concat(), literal(&self.entry))
     }
 
     fn shell_line(&self, arguments: &[&str]) -> String {
-        let words = ["ssh"].into_iter().chain(self.options.iter().map(String::as_str)).chain(arguments.iter().copied());
-        words.map(quoted).collect::<Vec<_>>().join(" ")
+        shell::line("ssh", &self.with_options(arguments))
+    }
+
+    fn with_options<'a>(&'a self, arguments: &[&'a str]) -> Vec<&'a str> {
+        self.options.iter().map(String::as_str).chain(arguments.iter().copied()).collect()
     }
 
     fn ssh(&self) -> Command {
@@ -156,16 +164,6 @@ pub(super) fn advice(problem: Problem, login: impl Fn(&[&str]) -> String) -> Str
 fn configured_user(options: &[String], address: &str) -> Option<String> {
     let output = Command::new("ssh").args(options).args(["-G", "--", address]).stdin(Stdio::null()).output().ok()?;
     String::from_utf8_lossy(&output.stdout).lines().find_map(|line| line.strip_prefix("user ").map(str::to_owned))
-}
-
-fn quoted(word: &str) -> String {
-    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=@./:".contains(c)) {
-        word.to_owned()
-    } else if cfg!(windows) {
-        format!("\"{}\"", word.replace('"', "\\\""))
-    } else {
-        shlex::try_quote(word).unwrap_or_default().into_owned()
-    }
 }
 
 fn cannot_run(error: std::io::Error) -> Error {

@@ -10,6 +10,7 @@ use aks_pki::kubeadm::{self, Extent};
 use aks_pki::{Cause, Error, Remedy, Result, Secret, SecretBytes, limits, target};
 
 use super::{inputs, system};
+use crate::shell::path_text;
 
 pub(crate) fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
@@ -24,7 +25,7 @@ pub(crate) fn is_stream(path: &Path) -> bool {
 
 /// A file's name for messages.
 pub(crate) fn name(path: &Path) -> String {
-    if is_stdin(path) { "standard input".to_owned() } else { path.to_string_lossy().into_owned() }
+    if is_stdin(path) { "standard input".to_owned() } else { path_text(path) }
 }
 
 /// The folder that holds `path`, which is `.` for a bare name.
@@ -42,7 +43,7 @@ pub(crate) fn is_in_place(input: &Path, output: &Path) -> bool {
 pub(crate) fn real_name(folder: &Path, name: &str) -> Option<String> {
     let path = folder.join(name);
     let real = path.parent()?.canonicalize().ok()?.join(path.file_name()?);
-    Some(real.strip_prefix(folder.canonicalize().ok()?).ok()?.to_str()?.to_owned())
+    Some(path_text(real.strip_prefix(folder.canonicalize().ok()?).ok()?))
 }
 
 /// Refuses an output that is `source` under any name, before the work of reading it.

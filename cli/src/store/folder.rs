@@ -136,9 +136,7 @@ impl Destination {
         let Some(content) = ignore::updated(&path, patterns)? else { return Ok(None) };
         let write = || {
             let draft = Draft::write(&path, &content)?;
-            if let Ok(old) = path.metadata() {
-                draft.set_permissions(old.permissions())?;
-            }
+            draft.keep_access_of(&path)?;
             draft.move_to(&path)
         };
         write().map_err(|error| cannot_write(&path, &error))?;

@@ -19,7 +19,7 @@ fn inputs() -> MutexGuard<'static, Vec<PathBuf>> {
 
 /// Makes `path` an input, even if the run turns out not to need it.
 pub(crate) fn protect(path: &Path) {
-    inputs().push(if files::is_stdin(path) { "/dev/stdin".into() } else { path.to_owned() });
+    inputs().push(path.to_owned());
 }
 
 /// Makes the keys and certificates in a cluster's folder inputs, also when only its apimodel is read.
@@ -41,13 +41,13 @@ pub(crate) fn release(path: &Path) {
 
 /// Refuses an output that is an input under any name.
 pub(super) fn refuse(outputs: &[&Path]) -> Result<()> {
-    let identity = |path: &Path| if files::is_stdin(path) { None } else { system::identity(path) };
-    let existing: Vec<_> = outputs.iter().filter_map(|output| Some((identity(output)?, output))).collect();
+    let files = outputs.iter().filter(|output| !files::is_stdin(output));
+    let existing: Vec<_> = files.filter_map(|output| Some((system::identity(output)?, output))).collect();
     if existing.is_empty() {
         return Ok(());
     }
     for input in inputs().iter() {
-        let Some(own) = identity(input) else { continue };
+        let Some(own) = system::identity(input) else { continue };
         if let Some((_, output)) = existing.iter().find(|(other, _)| *other == own) {
             let error = Error::new(format!("the output would replace the input {}", files::name(input)));
             return Err(error.hint("name another output").within(files::name(output)));

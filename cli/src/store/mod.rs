@@ -31,6 +31,7 @@ pub(crate) use file::{OutputFile, check_output, write_file};
 pub(crate) use folder::Destination;
 pub(crate) use inputs::{protect, protect_cluster, release};
 pub(crate) use occupant::{Occupant, occupant, refuse_link};
+pub(crate) use system::is_stderr_a_pipe_of_its_own;
 pub(crate) use view::{Snapshot, View, read_folder};
 
 const BACKUP: &str = ".backup";

@@ -8,7 +8,7 @@ use std::path::Path;
 
 /// The user and group that new files go to. It is empty for root's own places.
 #[derive(Clone, Copy)]
-pub(super) struct Owner(Option<(u32, u32)>);
+pub(crate) struct Owner(Option<(u32, u32)>);
 
 impl Owner {
     /// This owner, or `other` in place of root.

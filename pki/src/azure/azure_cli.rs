@@ -1,7 +1,12 @@
 //! A token from the Azure CLI, and what to say when there is none.
 
+use std::ffi::OsStr;
+use std::io;
+use std::process::{Output, Stdio};
+use std::sync::Arc;
+
 use azure_core::credentials::TokenCredential;
-use azure_identity::{AzureCliCredential, AzureCliCredentialOptions};
+use azure_identity::{AzureCliCredential, AzureCliCredentialOptions, Executor};
 
 use super::transport::Transport;
 use crate::{Cause, Error, Input, Remedy, Result, Secret};
@@ -10,7 +15,8 @@ use crate::{Cause, Error, Input, Remedy, Result, Secret};
 const LEAST_VERSION: &str = "2.54.0";
 
 pub(super) async fn token(transport: &Transport, scope: &str, tenant: Option<String>) -> Result<Secret> {
-    let options = AzureCliCredentialOptions { tenant_id: tenant, ..Default::default() };
+    let executor = cfg!(windows).then(|| Arc::new(WithoutCmd) as Arc<dyn Executor>);
+    let options = AzureCliCredentialOptions { tenant_id: tenant, executor, ..Default::default() };
     let request = async { AzureCliCredential::new(Some(options))?.get_token(&[scope], None).await };
     match transport.before_deadline(request).await {
         Some(Ok(token)) => Ok(token.token.secret().into()),
@@ -20,6 +26,31 @@ pub(super) async fn token(transport: &Transport, scope: &str, tenant: Option<Str
             let remedy = Remedy::manual("see what `az account get-access-token --output none` waits for");
             Err(Cause::TimedOut { waiting_for, limit: transport.time_limit() }.hint(remedy.or(Input::LongerTimeout)))
         }
+    }
+}
+
+/// Runs the SDK's line, `cd SYSTEMROOT && az ...`, without `cmd`.
+///
+/// There, `cd` stays on the current drive, so an `az` in the current folder would run. `cmd` also prints the output of the
+/// user's AutoRun commands before the token, and says in the user's language that `az` is missing.
+#[derive(Debug)]
+struct WithoutCmd;
+
+#[async_trait::async_trait]
+impl Executor for WithoutCmd {
+    async fn run(&self, _: &OsStr, arguments: &[&OsStr]) -> io::Result<Output> {
+        let line = arguments.last().and_then(|line| line.to_str()?.strip_prefix("cd ")?.split_once(" && az "));
+        let (folder, arguments) = line.ok_or_else(|| io::Error::other("the SDK gave an unknown command"))?;
+        // Microsoft's installer gives the first, and pip the second.
+        for program in ["az.cmd", "az.bat", "az.exe"] {
+            let mut command = tokio::process::Command::new(program);
+            command.args(arguments.split(' ')).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
+            match command.output().await {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                other => return other,
+            }
+        }
+        Err(io::Error::other("az not found on PATH"))
     }
 }
 

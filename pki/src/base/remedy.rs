@@ -65,6 +65,8 @@ pub enum Remedy {
     Force,
     AcceptEtcdAccess,
     PickOneEntry,
+    /// Leave the file to its owner alone.
+    MakePrivate,
     /// Check, list or renew it, which is all that can be done with kubeadm's layout.
     KeepToKubeadmJobs,
 }

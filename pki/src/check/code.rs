@@ -57,7 +57,7 @@ codes! {
     WeakKey "weak-key" Error, "RSA of at least 2048 bits, or ECDSA", "replace the key";
     UnusableKey "unusable-key" Error, "an RSA key, or an ECDSA key in SEC1 form", "convert it with `openssl ec`";
     FileMismatch "file-mismatch" Error, "what apimodel.json holds", Remedy::manual("correct apimodel.json if the file is right").or(Remedy::Renew);
-    FileExposed "file-exposed" Warning, "mode 0600", "run `chmod 600` on it";
+    FileExposed "file-exposed" Warning, "access for its owner alone", Remedy::MakePrivate;
     WriteInterrupted "write-interrupted" Unchecked, "a finished write", "run the interrupted command again";
     Conflict "conflict" Error, "the same in both", "remove the one that is wrong, or write to another folder";
     StaleFile "stale-file" Error, "what the profile holds", Remedy::Rollout;

@@ -170,7 +170,7 @@ problems! {
         message: "the kubeconfig disagrees with the apimodel", found: "another server", expected: server;
     ParametersDiffer { parameters: Vec<String> } => FileMismatch,
         message: "a deployment from this file would use other certificates than the apimodel's", found: list(parameters);
-    FileExposed => FileExposed, message: "other users can read this secret", found: "a wider mode";
+    FileExposed => FileExposed, message: "other users can read this secret", found: "access for others";
     WriteInterrupted { leftover: &'static str } => WriteInterrupted,
         message: "a write to this folder was interrupted", found: leftover;
     SourcesDiffer { what: String, first: String, second: String } => Conflict,

@@ -1,4 +1,4 @@
-//! Environment variables, for a POSIX shell or for GitHub Actions.
+//! Environment variables, for a POSIX shell, PowerShell or GitHub Actions.
 
 use crate::apimodel::{Cluster, OtherSecrets, SecretKind, SecretState};
 use crate::definition::EntryPart;
@@ -12,6 +12,8 @@ const REALM_PASSWORD: &str = "PKI_SEARCH_DOMAIN_REALM_PASSWORD";
 pub enum EnvStyle {
     /// `export` lines for a POSIX shell.
     Shell,
+    /// `$env:` lines for PowerShell.
+    PowerShell,
     /// The format of `$GITHUB_ENV`.
     GitHub,
 }
@@ -69,6 +71,11 @@ pub(crate) fn write(variables: &[Variable], style: EnvStyle) -> Result<Secret> {
             shlex::try_quote(value).map_err(|_| Error::new("it holds a NUL, which no variable can").within(field))?;
         match style {
             EnvStyle::Shell => lines.extend(["export ", name, "=", &quoted, "\n"]),
+            EnvStyle::PowerShell => {
+                lines.extend(["$env:", name, " = \""]);
+                escape_for_powershell(value, &mut lines);
+                lines.push_str("\"\n");
+            }
             EnvStyle::GitHub => {
                 // Longer than any run of underscores in the value, so that no line of it can end the value early.
                 let longest = value.split(|c| c != '_').map(str::len).max().unwrap_or(0);
@@ -78,4 +85,16 @@ pub(crate) fn write(variables: &[Variable], style: EnvStyle) -> Result<Secret> {
         }
     }
     Ok(Secret::new(lines))
+}
+
+/// One line of ASCII, since PowerShell reads a program's output line by line, and in the console's code page.
+fn escape_for_powershell(value: &str, line: &mut String) {
+    for unit in value.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(b'\n') => line.push_str("`n"),
+            Ok(special @ (b'"' | b'$' | b'`')) => line.extend(['`', char::from(special)]),
+            Ok(plain @ b' '..=b'~') => line.push(char::from(plain)),
+            _ => line.push_str(&format!("$([char]{unit})")),
+        }
+    }
 }

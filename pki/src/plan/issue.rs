@@ -82,7 +82,8 @@ impl Order {
         } else if !is_user && (name.starts_with('.') || name.contains(['/', '\\'])) {
             Err(Error::new("NAME also names the files, so it cannot start with a dot or hold a slash"))
         } else {
-            Ok(name.replace(['*', ':', '/', '\\'], "_"))
+            let not_on_windows = if cfg!(windows) { "?<>|\"" } else { "" };
+            Ok(name.replace(|c| "*:/\\".contains(c) || not_on_windows.contains(c), "_"))
         }
     }
 

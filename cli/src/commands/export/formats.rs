@@ -96,8 +96,11 @@ Examples:
         #[command(flatten)]
         common: Common,
     },
-    /// Environment variables, for a POSIX shell or GitHub Actions
-    #[command(after_help = "Example:\n  pki export env cluster.json --only client --github -o \"$GITHUB_ENV\"")]
+    /// Environment variables, for a POSIX shell, PowerShell or GitHub Actions
+    #[command(after_help = "\
+Examples:
+  pki export env cluster.json --only client --github -o \"$GITHUB_ENV\"
+  pki export env cluster.json --only client --powershell -o - | Invoke-Expression")]
     Env {
         /// Only this role [default: every leaf; the CA's key only when named]
         #[arg(long, value_name = "ROLE", value_delimiter = ',')]
@@ -105,6 +108,9 @@ Examples:
         /// Append in the format of $GITHUB_ENV
         #[arg(long)]
         github: bool,
+        /// Write commands for PowerShell
+        #[arg(long, conflicts_with = "github")]
+        powershell: bool,
         #[command(flatten)]
         common: Common,
     },

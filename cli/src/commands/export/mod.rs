@@ -47,9 +47,9 @@ impl Run for Export {
             Format::Node { master, node, .. } => {
                 return self.node(master.map_or(Machine::Agent, Machine::Master), node.as_deref(), global);
             }
-            Format::Env { only, github, .. } => {
-                return self.env(only, if *github { EnvStyle::GitHub } else { EnvStyle::Shell }, global);
-            }
+            Format::Env { only, github: true, .. } => return self.env(only, EnvStyle::GitHub, global),
+            Format::Env { only, powershell: true, .. } => return self.env(only, EnvStyle::PowerShell, global),
+            Format::Env { only, .. } => return self.env(only, EnvStyle::Shell, global),
             Format::Trust { form, master, agent, .. } => return self.trust(*form, *master, *agent, global),
         };
         store::write_file(common.output()?, content.expose().as_bytes())?.say_aside();
@@ -166,7 +166,7 @@ impl Export {
     fn env(&self, only: &[String], style: EnvStyle, global: &Global) -> Exit {
         // The runner prints these variables at the head of every later step.
         if style == EnvStyle::GitHub && mask::is_in_runner() {
-            mask::start().map_err(|error| error.within("--github"))?;
+            mask::start(store::is_stderr_a_pipe_of_its_own()).map_err(|error| error.within("--github"))?;
         }
         let (content, secrets) = self.export(global, |exporter| exporter.env(only, style))?;
         secrets.iter().try_for_each(mask::register)?;
