@@ -1,7 +1,9 @@
 # shellcheck shell=bash
 # Finding or installing the programs that tests and linters need. Everything goes under target/tools.
 
-tools=$PWD/target/tools
+# The real path, since cargo builds everything again when the sysroot in it has another.
+mkdir -p target/tools
+tools=$(cd target/tools && pwd -P)
 
 has_all() {
     local program
@@ -39,6 +41,11 @@ python_tools() {
         [[ -x $PKI_TEST_PYTHON ]] || python3 -m venv "$tools/python" || return 1
         "$PKI_TEST_PYTHON" -m pip install --quiet --disable-pip-version-check "$@" >&2
     fi
+}
+
+# release_tools: maturin, and Zig, which links against an old glibc.
+release_tools() {
+    python_tools maturin==1.17.3 ziglang==0.17.1
 }
 
 # bed_tools: installs what scripts/bed needs. It fails without root, Debian's packages, or the right to make namespaces.

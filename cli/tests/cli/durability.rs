@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use crate::support::cloud::{Cloud, vault_id};
-use crate::support::{PKI, Run, Sandbox, repository};
+use crate::support::{Run, Sandbox, program, repository};
 
 type Files = BTreeMap<String, Vec<u8>>;
 
@@ -68,7 +68,7 @@ fn interrupt_everywhere(sandbox: &Sandbox, setup: &str, command: &str, check: &s
     let at_first = keys(&fresh);
     let mut seen = BTreeSet::new();
     let preloaded = || {
-        let mut pki = sandbox.command(PKI, command);
+        let mut pki = sandbox.command(program(), command);
         pki.env("LD_PRELOAD", sandbox.path("interrupt.so"));
         pki
     };

@@ -137,6 +137,24 @@ fn a_shell_reads_hostile_values_back_unchanged() {
 }
 
 #[test]
+#[ignore = "needs PowerShell"]
+fn powershell_reads_hostile_values_back_unchanged() {
+    let hostile = "a'b\"c $(New-Item pwned) `n $HOME \u{201c}\u{2019}\u{201e} ünï \u{1f511}\t\r\nline\n";
+    let mut input = model();
+    input["properties"]["servicePrincipalProfile"]["secret"] = json!(hostile);
+    let sandbox = Sandbox::with_cluster_of(&input);
+    let save = r#"[IO.File]::WriteAllText('read', "$env:PKI_SERVICE_PRINCIPAL_SECRET|$env:PKI_CLIENT_KEY")"#;
+    for load in [
+        "pki export env c --powershell -o - | Invoke-Expression",
+        "pki export env c --powershell -o env.ps1; . ./env.ps1",
+    ] {
+        sandbox.powershell(&format!("{load}; {save}")).ok();
+        assert_eq!(sandbox.read("read"), format!("{hostile}|{}", sandbox.read("c/client.key")));
+    }
+    assert!(sandbox.read("env.ps1").is_ascii() && !sandbox.exists("pwned"));
+}
+
+#[test]
 fn an_old_receptor_secret_is_converted_with_the_same_bytes() {
     let sandbox = Sandbox::new();
     sandbox.pki("issue ca mesh --key-type rsa2048 -o .").ok();

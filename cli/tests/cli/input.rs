@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::support::{PKI, Sandbox, model};
+use crate::support::{Sandbox, limit_memory, model, program};
 
 fn as_saved(text: &str) -> Vec<Vec<u8>> {
     let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
@@ -109,10 +109,7 @@ fn input_past_a_limit_is_refused_within_bounds() {
     });
     std::fs::File::create(sandbox.path("huge.pem")).unwrap().set_len(1 << 34).unwrap();
     for file in ["deep.json", "wide.json", "deep.yaml", "bomb.yaml", "fat.yaml", "names.json"] {
-        sandbox
-            .sh(&format!("ulimit -t 20; ulimit -v 300000 || true; pki verify {file}"))
-            .exits(2)
-            .says("past the limit");
+        sandbox.sh(&format!("ulimit -t 20; {}; pki verify {file}", limit_memory())).exits(2).says("past the limit");
     }
     for file in ["huge.pem", "/dev/zero"] {
         sandbox.pki(&format!("verify {file}")).exits(2).says("past the limit of 500 MiB");
@@ -135,7 +132,7 @@ fn a_closed_pipe_is_not_an_error() {
     for arguments in ["inspect c", "export secrets c -o -", "completions bash", "--help"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let output = sandbox.command(PKI, arguments).stdout(writer).stderr(Stdio::piped()).output().unwrap();
+        let output = sandbox.command(program(), arguments).stdout(writer).stderr(Stdio::piped()).output().unwrap();
         assert!(output.status.success() && output.stderr.is_empty(), "{arguments}: {output:?}");
     }
 }

@@ -15,6 +15,7 @@ mod fetch;
 mod init;
 mod input;
 mod issue;
+mod on_windows;
 mod openssl;
 mod passes;
 mod push;

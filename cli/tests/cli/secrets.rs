@@ -29,7 +29,7 @@ fn kubeconfig(ca: &str, certificate: &str, key: &str) -> String {
 fn a_large_file_in_a_tree_is_no_pass_if_it_may_hold_certificates() {
     let sandbox = Sandbox::with_cluster();
     sandbox.sh("mkdir t; cp c/client.crt t; truncate -s 16G t/disk.img; truncate -s 400M t/core").ok();
-    let verify = "ulimit -v 300000 || true; RAYON_NUM_THREADS=1 pki verify t --root c/ca.crt";
+    let verify = &format!("{}; RAYON_NUM_THREADS=1 pki verify t --root c/ca.crt", crate::support::limit_memory());
     sandbox.sh(verify).ok().says("2 other files skipped");
 
     let comments = format!("{}\n", "#".repeat(99)).repeat(175_000);

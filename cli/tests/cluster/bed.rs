@@ -5,7 +5,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::support::{PKI, Run, Sandbox, model, repository};
+use crate::support::{Run, Sandbox, model, program, repository};
 
 pub(crate) const CERTS: &str = "/etc/kubernetes/certs";
 pub(crate) const KUBECTL: &str =
@@ -86,7 +86,7 @@ impl Bed {
 
     /// `pki` with these arguments and [`SSH`].
     pub(crate) fn pki_command(&self, arguments: &str) -> Command {
-        self.outside(PKI, &format!("{arguments} {SSH}"))
+        self.outside(program(), &format!("{arguments} {SSH}"))
     }
 
     #[expect(clippy::print_stderr, reason = "a test that fails shows the runs that led there")]

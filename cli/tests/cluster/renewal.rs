@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use crate::bed::{Bed, CERTS, SSH, agent, master, master_address};
-use crate::support::{PKI, Run, key_line};
+use crate::support::{Run, key_line, program};
 use crate::watch::Watch;
 
 const ETCDCTL: &str = "env $(cat /etc/environment) etcdctl";
@@ -103,7 +103,7 @@ fn a_new_name_needs_no_restart(bed: &Bed) {
 fn nothing_changes_without_consent(bed: &Bed) {
     bed.pki("rollout c").exits(2).says("--yes").says(&agent(1)).says("etcd, kubelet, kube-apiserver").says("jump box");
     bed.pki("rollout c --dry-run --yes").ok().says("nothing was changed");
-    let line = format!("{PKI} rollout c {SSH}");
+    let line = format!("{} rollout c {SSH}", program());
     Run::of(bed.outside("sh", "-c").arg(format!("echo no | script --quiet --return --command '{line}' /dev/null")))
         .exits(2)
         .says("Go ahead?");
@@ -159,7 +159,7 @@ fn a_live_run_keeps_its_lock_and_one_that_is_cut_off_loses_it(bed: &Bed) {
     let proxies = || bed.kubectl("get pods -n kube-system --selector app=kube-proxy --output name");
     let old_proxies = proxies();
 
-    let ask = format!("exec script --quiet --command '{PKI} rollout c {SSH}' /dev/null >asked");
+    let ask = format!("exec script --quiet --command '{} rollout c {SSH}' /dev/null >asked", program());
     let mut asking = bed.outside("sh", "-c").arg(ask).stdin(Stdio::piped()).spawn().unwrap();
     bed.sandbox.sh("for i in $(seq 600); do grep -q 'Go ahead' asked && exit; sleep 0.2; done; exit 1").ok();
     bed.pki("rollout c --yes").exits(2).says("another rollout is at work");

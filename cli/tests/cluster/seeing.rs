@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::bed::{Bed, CERTS, SSH, agent, master};
-use crate::support::{PKI, Run, key_line};
+use crate::support::{Run, key_line, program};
 
 #[test]
 #[ignore = "needs the bed"]
@@ -70,7 +70,7 @@ fn finds_a_clock_that_is_off(bed: &Bed) {
     );
     bed.sandbox.sh("chmod +x slow/ssh").ok();
     let path = format!("PATH={}:/usr/bin", bed.sandbox.path("slow").display());
-    Run::of(&mut bed.outside("env", &format!("{path} {PKI} verify c {SSH}")))
+    Run::of(&mut bed.outside("env", &format!("{path} {} verify c {SSH}", program())))
         .exits(1)
         .says("error[clock-skew]")
         .says("behind");
@@ -148,6 +148,6 @@ fn follow_advice(bed: &Bed, report: &Value, code: &str) {
     let next = findings.iter().find(|finding| finding["code"] == code).unwrap()["next"].as_str().unwrap();
     let command = next.split('`').nth(1).unwrap().strip_prefix("pki ").unwrap();
     assert!(command.contains(SSH), "{command}");
-    Run::of(&mut bed.outside(PKI, &format!("{command} --yes"))).ok();
+    Run::of(&mut bed.outside(program(), &format!("{command} --yes"))).ok();
     assert_eq!(verify(bed, "c", 0).0, BTreeSet::new());
 }

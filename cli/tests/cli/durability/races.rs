@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::os::fd::OwnedFd;
 use std::process::{Child, Stdio};
 
 use crate::support::cloud::{Cloud, vault_id};
-use crate::support::{PKI, Run, Sandbox};
+use crate::support::{Run, Sandbox, is_windows, program};
 
 /// Runs the scripts side by side. One that hangs is ended, and fails.
 fn together(sandbox: &Sandbox, scripts: &[String]) -> Vec<Run> {
@@ -21,17 +22,25 @@ fn all_succeed(sandbox: &Sandbox, scripts: &[String]) {
     together(sandbox, scripts).into_iter().for_each(|run| drop(run.ok()));
 }
 
-/// Locks a folder as a writer does.
-fn hold(sandbox: &Sandbox, folder: &str) -> File {
+/// Locks a folder as a writer does, until the result is closed.
+fn hold(sandbox: &Sandbox, folder: &str) -> OwnedFd {
+    if is_windows() {
+        let mut holder = sandbox.command(&format!("{}-lock", program()), "");
+        #[expect(clippy::zombie_processes, reason = "it ends when its input closes")]
+        let holder =
+            holder.current_dir(sandbox.path(folder)).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        assert_eq!(BufReader::new(holder.stdout.unwrap()).lines().next().unwrap().unwrap(), "locked");
+        return holder.stdin.unwrap().into();
+    }
     let lock = File::open(sandbox.path(folder)).unwrap();
     lock.lock().unwrap();
-    lock
+    lock.into()
 }
 
 /// Starts a command, and returns once it waits for a lock.
 #[track_caller]
 fn start_waiting(sandbox: &Sandbox, command: &str) -> Child {
-    let mut child = sandbox.command(PKI, command).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = sandbox.command(program(), command).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let mut line = String::new();
     BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
     assert!(line.starts_with("Waiting"), "{command} did not wait: {line}");

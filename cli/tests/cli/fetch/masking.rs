@@ -4,9 +4,14 @@ use serde_json::json;
 
 use super::ROOT;
 use crate::support::cloud::{Cloud, vault_id};
-use crate::support::{Sandbox, base64, key_line};
+use crate::support::{Sandbox, base64, is_windows, key_line};
 
 const RUNNERS: [&str; 2] = ["GITHUB_ACTIONS", "TF_BUILD"];
+
+/// Wine hides what a Unix shell has merged, so `on_windows` does that with `cmd`.
+fn can_merge_outputs() -> bool {
+    !is_windows()
+}
 
 /// Every command that reads `refs.json` from the vault.
 fn readers() -> Vec<String> {
@@ -48,7 +53,7 @@ fn without_a_way_to_the_runner_nothing_is_fetched() {
     cloud.set("GITHUB_ACTIONS", "true");
     let github = format!("export env refs.json --github -o github {ROOT}");
     for command in readers().iter().map(|command| format!("{command} --mask")).chain([github]) {
-        for redirection in ["2>&1", "2>log", "2>/dev/null"] {
+        for redirection in ["2>log", "2>/dev/null"].into_iter().chain(can_merge_outputs().then_some("2>&1")) {
             let run = cloud.sh(&format!(": >log; pki {command} {redirection} || echo exit $?; cat log")).ok();
             run.says("exit 2").hides("add-mask");
         }
@@ -108,6 +113,8 @@ fn the_log_masker_hears_of_every_line_and_data_streams_of_none() {
             .ok()
             .says(&format!("{command}a password\n"));
         cloud.pki("export env c --github -o env").ok().says(&format!("{command}planted-sp-value\n"));
-        cloud.sh("pki export env c --github -o env2 2>&1").exits(2).hides("planted");
+        if can_merge_outputs() {
+            cloud.sh("pki export env c --github -o env2 2>&1").exits(2).hides("planted");
+        }
     }
 }

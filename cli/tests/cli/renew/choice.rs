@@ -36,5 +36,7 @@ fn a_name_is_removed_from_the_certificate_and_the_apimodel() {
 fn a_certificate_keeps_its_readers_and_a_key_does_not() {
     let sandbox = Sandbox::with_cluster();
     sandbox.sh("chmod 644 c/client.crt c/client.key; pki renew c --all --new-key").ok();
-    assert_eq!(sandbox.sh("stat -c %a c/client.crt c/client.key c/apiserver.crt").ok().stdout, "644\n600\n600\n");
+    sandbox.sh("find c/client.crt -perm -o=r ! -perm -o=w").ok().says("client.crt");
+    sandbox.assert_private("c/client.key");
+    sandbox.assert_private("c/apiserver.crt");
 }

@@ -10,14 +10,29 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use aks_pki::check::Code;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-pub(crate) const PKI: &str = env!("CARGO_BIN_EXE_pki");
 pub(crate) const PROFILE: &str = "/properties/certificateProfile";
+
+/// The program under test. `scripts/test-windows` names a script that runs the Windows binary.
+pub(crate) fn program() -> &'static str {
+    static WINDOWS: LazyLock<Option<String>> = LazyLock::new(|| std::env::var("PKI_TEST_WINDOWS").ok());
+    WINDOWS.as_deref().unwrap_or(env!("CARGO_BIN_EXE_pki"))
+}
+
+pub(crate) fn is_windows() -> bool {
+    program() != env!("CARGO_BIN_EXE_pki")
+}
+
+/// A shell command that limits what follows to 300 MB of addresses. Wine alone needs more.
+pub(crate) fn limit_memory() -> &'static str {
+    if is_windows() { "true" } else { "ulimit -v 300000 || true" }
+}
 
 pub(crate) fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
@@ -123,13 +138,11 @@ impl Sandbox {
     }
 
     pub(crate) fn assert_private(&self, folder: &str) {
-        for entry in walkdir::WalkDir::new(self.path(folder)).into_iter().flatten() {
-            assert_eq!(
-                fs::metadata(entry.path()).unwrap().permissions().mode() & 0o077,
-                0,
-                "{}",
-                entry.path().display()
-            );
+        // Wine gives a user's rights to the group too, and keeps the last three bits for everyone.
+        let others = if is_windows() { 0o007 } else { 0o077 };
+        for entry in walkdir::WalkDir::new(self.path(folder)).into_iter().map(Result::unwrap) {
+            let mode = fs::metadata(entry.path()).unwrap().permissions().mode();
+            assert_eq!(mode & others, 0, "{}", entry.path().display());
         }
     }
 
@@ -137,15 +150,15 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.args(shlex::split(arguments).unwrap()).current_dir(self.directory.path()).stdin(Stdio::null());
         command.env_clear().envs(&self.variables);
-        if program != PKI {
+        if program != self::program() {
             let path = std::env::var("PATH").unwrap();
-            command.env("PATH", format!("{}:{path}", Path::new(PKI).parent().unwrap().display()));
+            command.env("PATH", format!("{}:{path}", Path::new(self::program()).parent().unwrap().display()));
         }
         command
     }
 
     pub(crate) fn pki(&self, arguments: &str) -> Run {
-        Run::of(&mut self.command(PKI, arguments))
+        Run::of(&mut self.command(program(), arguments))
     }
 
     pub(crate) fn run(&self, program: &str, arguments: &str) -> Run {
@@ -155,6 +168,13 @@ impl Sandbox {
     /// A shell script, with `pki` on its path.
     pub(crate) fn sh(&self, script: &str) -> Run {
         Run::of(self.command("sh", "-ec").arg(script))
+    }
+
+    /// The same for PowerShell.
+    pub(crate) fn powershell(&self, script: &str) -> Run {
+        let mut command = self.command("pwsh", "-NoProfile -NonInteractive -Command");
+        command.envs([("POWERSHELL_TELEMETRY_OPTOUT", "1"), ("POWERSHELL_UPDATECHECK", "Off")]);
+        Run::of(command.arg(script))
     }
 
     /// Runs `verify`, and asserts its exit code and exactly these finding codes.
