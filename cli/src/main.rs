@@ -17,8 +17,8 @@ mod stages;
 mod status;
 mod store;
 mod terminal;
+mod typed_paths;
 mod walk;
-mod wildcards;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -57,7 +57,7 @@ fn arguments() -> Result<Vec<OsString>, Error> {
         let error = Error::new("an argument holds a private key or a whole document, where a path belongs");
         return Err(error.hint("put it in a file and give that file's path"));
     }
-    wildcards::expand(words, Cli::command)
+    typed_paths::resolve(words, Cli::command)
 }
 
 /// Any other message about such an argument would repeat it.

@@ -56,6 +56,8 @@ pub(crate) fn line(program: &str, arguments: &[&str]) -> String {
 /// The command that leaves a file to this user alone. `file` is a [`word`].
 pub(crate) fn make_private(file: &str) -> String {
     if cfg!(windows) {
+        // icacls takes a `/` at the start for an option.
+        let file = file.replace('/', "\\");
         format!("icacls {file} /reset; icacls {file} /inheritance:r /grant:r \"$(whoami):F\"")
     } else {
         format!("chmod 600 {file}")

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use aks_pki::apimodel::folder;
 use aks_pki::apimodel::{Cluster, OtherSecrets};
-use aks_pki::check::{Checker, Criteria, Finding, Problem, Report};
+use aks_pki::check::{Checker, Code, Criteria, Finding, Problem, Report};
 use aks_pki::definition::Scope;
 use aks_pki::x509::{Bundle, Name, Purpose, RevocationList};
 use aks_pki::{Error, Period, Result};
@@ -114,6 +114,10 @@ impl Run for Verify {
         masters.compare(&mut all.checked);
         all.checked.extend(running::nodes(&targets, Some(&checker), &self.ssh, &self.azure, global)?);
         all.checked.extend(folders_without_result(&targets, &all.checked));
+        // On Unix a copy keeps its mode, and Kubernetes mounts keys readable on purpose.
+        if cfg!(windows) {
+            all.checked.extend(other_exposed_keys(&targets, &all.checked));
+        }
         if self.endpoints && !saw_cluster.into_inner() {
             let problem = Problem::NothingToCheck { wanted: "apimodel with endpoints", found: "none".to_owned() };
             all.checked.push(Checked::other("--endpoints", problem));
@@ -215,6 +219,15 @@ impl Verify {
         let endpoints = endpoints.into_iter().map(|(name, report)| Checked::other(name, report));
         Ok([Checked { name, kind, report }].into_iter().chain(endpoints).collect())
     }
+}
+
+/// A finding for each key among `targets` that others can read, unless its cluster's folder has one for it.
+fn other_exposed_keys(targets: &[&PathBuf], checked: &[Checked]) -> Vec<Checked> {
+    let findings = checked.iter().flat_map(Checked::findings);
+    let mut reported: HashSet<String> =
+        findings.filter(|located| located.finding.code() == Code::FileExposed).map(|located| located.file).collect();
+    let names = targets.iter().flat_map(|target| store::exposed_keys(target)).map(|path| files::name(&path));
+    names.filter(|name| reported.insert(name.clone())).map(|name| Checked::other(name, Problem::FileExposed)).collect()
 }
 
 /// A finding for each folder among `targets` in which nothing was checked.

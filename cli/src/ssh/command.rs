@@ -64,10 +64,12 @@ impl Route {
             Some(sharing) => {
                 command.args([sharing, "-oControlMaster=yes", "-oControlPersist=10", "-fN", "--", &self.entry])
             }
-            None => command.args(["--", &self.entry, "exit"]),
+            // Older versions of Windows' `ssh` can hang if the command prints nothing, or if its input is NUL.
+            None => command.args(["--", &self.entry, "echo", "ok"]),
         };
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(std::fs::File::create(&log).map_err(cannot_run)?);
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(std::fs::File::create(&log).map_err(cannot_run)?);
         let (mut child, deadline) = (command.spawn().map_err(cannot_run)?, Instant::now() + LOGIN_LIMIT);
+        drop(child.stdin.take());
         let unreached = loop {
             match child.try_wait().map_err(cannot_run)? {
                 Some(status) if status.success() => return Ok(()),

@@ -30,7 +30,7 @@ impl Draft {
     }
 
     pub(super) fn move_to(self, path: &Path) -> io::Result<()> {
-        fs::rename(self.path(), path)
+        system::rename(&self.path(), path)
     }
 
     fn path(&self) -> PathBuf {
@@ -42,6 +42,6 @@ impl Drop for Draft {
     fn drop(&mut self) {
         // The secret goes before the file that hides it.
         fs::remove_file(self.path()).ok();
-        fs::remove_dir_all(&self.folder).ok();
+        system::remove_directory(&self.folder).ok();
     }
 }

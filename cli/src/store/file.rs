@@ -110,6 +110,11 @@ impl OutputFile {
         tracked::refuse_first_keys(&[(path, content)])?;
         mask::register_within(content)?;
         let old = self.read()?;
+        if old.expose().starts_with(b"\xff\xfe") {
+            let error =
+                Error::new("it is UTF-16, and what is added is UTF-8").hint("save it as UTF-8, or name a new file");
+            return Err(error.within(files::name(path)));
+        }
         let separator: &[u8] = if old.expose().last().is_none_or(|last| *last == b'\n') { b"" } else { b"\n" };
         let write = || {
             let mut file = system::open_to_append(path)?;

@@ -6,8 +6,10 @@ use std::io::{self, Read, Seek};
 use std::path::Path;
 
 use aks_pki::apimodel::folder::APIMODEL;
+use aks_pki::formats::redact::holds_private_key;
 use aks_pki::kubeadm::{self, Extent};
-use aks_pki::{Cause, Error, Remedy, Result, Secret, SecretBytes, limits, target};
+use aks_pki::x509::{Bundle, no_password};
+use aks_pki::{Cause, Error, Remedy, Result, Secret, SecretBytes, limits, target, text};
 
 use super::{inputs, system};
 use crate::shell::path_text;
@@ -125,6 +127,15 @@ pub(crate) fn may_hold_certificates(path: &Path) -> Result<bool> {
         }
     };
     search().map_err(|error| cannot_read(&error))
+}
+
+/// Whether content holds a private key, as text or in a binary form.
+pub(super) fn holds_key(content: &[u8]) -> bool {
+    let holds_binary_key = || match Bundle::read(content, &no_password) {
+        Ok(bundle) => !bundle.keys.is_empty(),
+        Err(error) => error.cause == Cause::Encrypted,
+    };
+    text::view(content).map_or_else(|_| holds_binary_key(), |text| holds_private_key(text.expose()))
 }
 
 /// How much of a kubeadm tree a folder is. One with an apimodel is none.

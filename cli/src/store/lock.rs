@@ -31,6 +31,7 @@ pub(super) struct Exclusive {
 
 impl Exclusive {
     pub(super) fn take(directory: &Path) -> io::Result<Self> {
+        system::refuse_special_name(directory)?;
         loop {
             let created = system::create_directories(directory, Owner::of(directory))?;
             let held = Lock::take(directory, Purpose::Write, || say_waiting(directory));

@@ -8,6 +8,7 @@
 
 mod backup;
 mod draft;
+mod exposed;
 mod file;
 pub(crate) mod files;
 mod folder;
@@ -27,6 +28,7 @@ use std::path::{Path, PathBuf};
 
 use aks_pki::Error;
 
+pub(crate) use exposed::exposed_keys;
 pub(crate) use file::{OutputFile, check_output, write_file};
 pub(crate) use folder::Destination;
 pub(crate) use inputs::{protect, protect_cluster, release};

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use aks_pki::{Error, Result};
 
-use super::{cannot_write, files};
+use super::{cannot_write, files, system};
 
 /// What is at a path, compared with what is to be written there.
 #[derive(PartialEq)]
@@ -17,6 +17,7 @@ pub(crate) enum Occupant {
 
 /// Fails for what may never be replaced: a link, a folder or a device.
 pub(crate) fn occupant(path: &Path, content: &[u8]) -> Result<Occupant> {
+    system::refuse_special_name(path).map_err(|error| cannot_write(path, &error))?;
     match fs::symlink_metadata(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Occupant::Nothing),
         Err(error) => Err(cannot_write(path, &error)),

@@ -50,7 +50,7 @@ impl Staging<'_> {
             system::at_once(&batch.iter().map(write).collect::<io::Result<Vec<File>>>()?, File::sync_all)?;
         }
         system::sync_directories(directories.iter().map(PathBuf::as_path))?;
-        fs::rename(staging, self.folder.join(READY))?;
+        system::rename(&staging, &self.folder.join(READY))?;
         system::sync_directories([self.folder])
     }
 
@@ -68,13 +68,13 @@ impl Staging<'_> {
                 // A new subfolder arrives whole, since one who reads it does not take this folder's lock.
                 let new_subfolders = name.ancestors().skip(1).take_while(|above| !self.folder.join(above).exists());
                 let whole = new_subfolders.last().unwrap_or(name);
-                fs::rename(ready.join(whole), self.folder.join(whole))?;
+                system::rename(&ready.join(whole), &self.folder.join(whole))?;
                 moved.push(whole);
             }
         }
         let changed: Vec<PathBuf> = moved.iter().map(|name| self.folder.join(name)).collect();
         system::sync_directories(changed.iter().chain(self.created).map(|changed| parent(changed)))?;
-        fs::remove_dir_all(ready)?;
+        system::remove_directory(&ready)?;
         Ok(Written { files: names.iter().map(|name| self.folder.join(name)).collect(), backup })
     }
 
@@ -84,7 +84,7 @@ impl Staging<'_> {
 
     pub(super) fn discard(&self) -> io::Result<()> {
         let staging = self.folder.join(STAGING);
-        if staging.exists() { fs::remove_dir_all(staging) } else { Ok(()) }
+        if staging.exists() { system::remove_directory(&staging) } else { Ok(()) }
     }
 }
 

@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use aks_pki::formats::redact::holds_private_key;
-use aks_pki::x509::{Bundle, no_password};
-use aks_pki::{Cause, Error, Result, Secret, SecretBytes, text};
+use aks_pki::{Error, Result, Secret, SecretBytes};
 
-use super::files;
+use super::files::{self, holds_key};
 use crate::terminal::shell_word;
 
 /// Refuses to put the first private key into a tracked file. One that has a key already is tracked on purpose.
@@ -43,14 +41,6 @@ fn refusal(path: &Path) -> Error {
     Error::new("git tracks it, so the next commit would hold a private key")
         .hint(format!("name another output, or stop tracking it with `git rm --cached {}`", shell_word(path)))
         .within(files::name(path))
-}
-
-fn holds_key(content: &[u8]) -> bool {
-    let holds_binary_key = || match Bundle::read(content, &no_password) {
-        Ok(bundle) => !bundle.keys.is_empty(),
-        Err(error) => error.cause == Cause::Encrypted,
-    };
-    text::view(content).map_or_else(|_| holds_binary_key(), |text| holds_private_key(text.expose()))
 }
 
 /// Starting git takes as long as a small write, so it is left out where it could find nothing.

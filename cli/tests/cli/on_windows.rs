@@ -1,5 +1,6 @@
 //! What only the Windows binary does. Wine stores an access list as a mode, so `chmod` can plant a reader.
 
+use std::io::Read;
 use std::process::Stdio;
 
 use serde_json::json;
@@ -22,7 +23,7 @@ fn secrets_are_private_in_a_folder_that_everyone_can_read() {
     }
     sandbox.expect("out/c", 0, &[]);
     sandbox.sh("chmod o+r out/c/ca.key config").ok();
-    sandbox.expect("out/c", 0, &["file-exposed"]).says("icacls out/c/ca.key /inheritance:r");
+    sandbox.expect("out/c", 0, &["file-exposed"]).says(r"icacls out\\c\\ca.key /inheritance:r");
     sandbox.pki("export kubeconfig out/c -o config").ok();
     sandbox.assert_private("config");
 }
@@ -51,7 +52,7 @@ fn wildcards_are_expanded_in_paths_and_nowhere_else() {
     for pattern in [r"'c\etcdpeer*.crt'", "c/ETCDPEER?.crt", r"'my [old] files\*.crt'"] {
         sandbox.pki(&format!("verify {pattern} --root c/ca.cr?")).ok().says("3 targets");
     }
-    sandbox.pki("verify *.crt --root c/ca.crt").ok().says("1 target");
+    sandbox.pki("verify **.crt --root=c/ca.cr?").ok().says("1 target");
     sandbox.pki("verify c *.pem").exits(2).says("*.pem").says("no file matches");
     sandbox.pki("renew c --san *.apps.test").ok();
     sandbox.expect("c --name other.apps.test", 0, &[]);
@@ -119,17 +120,25 @@ fn ssh_gets_only_what_windows_supports() {
     assert!(calls.contains(r#"eval "$line""#) && !calls.contains("ControlMaster"), "{calls}");
 }
 
+/// A cluster whose renewal was killed once `sign` was there, unless it ended before that was seen.
+fn killed_at(sign: &str) -> Option<Sandbox> {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.write("old.key", sandbox.read("c/client.key"));
+    let mut run = sandbox.command(program(), "renew c --all --new-key").stdout(Stdio::null()).spawn().unwrap();
+    while !sandbox.path("c").join(sign).exists() && run.try_wait().unwrap().is_none() {
+        std::thread::yield_now();
+    }
+    let was_writing = sandbox.exists("c/.pki-lock");
+    let status = run.kill().and_then(|()| run.wait()).unwrap();
+    (was_writing && status.code().is_none()).then_some(sandbox)
+}
+
 #[test]
 #[ignore = "needs Wine"]
 fn a_killed_run_leaves_no_lock_and_the_next_one_finishes() {
     for sign in [".pki-lock", ".pki-staging", ".pki-ready", ".backup"] {
-        let sandbox = Sandbox::with_cluster();
-        let old_key = sandbox.read("c/client.key").into_bytes();
-        let mut run = sandbox.command(program(), "renew c --all --new-key").stdout(Stdio::null()).spawn().unwrap();
-        while !sandbox.path("c").join(sign).exists() && run.try_wait().unwrap().is_none() {
-            std::thread::yield_now();
-        }
-        run.kill().and_then(|()| run.wait()).unwrap();
+        let sandbox = (0..50).find_map(|_| killed_at(sign)).unwrap_or_else(|| panic!("no run was caught at {sign}"));
+        let old_key = sandbox.read("old.key").into_bytes();
         wait_until(|| !sandbox.exists("c/.pki-lock"), || format!("the lock stayed after a kill at {sign}"));
         sandbox.assert_private("c");
         sandbox.pki("renew c --all --new-key").ok();
@@ -152,4 +161,69 @@ fn no_mask_command_goes_to_an_output_that_cmd_has_merged() {
     };
     run_in_cmd("2>&1").says("standard error is redirected").hides("planted");
     run_in_cmd("").says("::add-mask::planted-sp-value");
+}
+
+#[test]
+#[ignore = "needs Wine"]
+fn an_exposed_key_is_reported_in_every_kind_of_target() {
+    let sandbox = Sandbox::with_cluster();
+    let script = "mkdir out; cp c/apimodel.json out/m.json; pki export kubeconfig c -o out/config
+        pki export node c --agent -o out/node; pki export secrets c --only client -o out/secret.yaml
+        pki issue server a.test --from c --key-type p256 -o out/pair; chmod -R o+r out";
+    sandbox.sh(script).ok();
+    for (target, key) in [
+        ("m.json", "m.json"),
+        ("config", "config"),
+        ("node", "node/client.key"),
+        ("secret.yaml", "secret.yaml"),
+        ("pair", "pair/a.test.key"),
+        ("pair/a.test.crt", "pair/a.test.key"),
+    ] {
+        let report = sandbox.expect(&format!("out/{target} --root c/ca.crt"), 0, &["file-exposed"]).json();
+        let files: Vec<_> = report["findings"].as_array().unwrap().iter().map(|finding| &finding["file"]).collect();
+        assert_eq!(files, [&json!(format!("out/{key}"))]);
+    }
+}
+
+#[test]
+#[ignore = "needs Wine"]
+fn another_case_of_a_name_meets_the_same_guards() {
+    let sandbox = Sandbox::with_cluster();
+    sandbox.pki(r"export kubeconfig 'c\ApiModel.json' -o 'c\ca.key'").exits(2).says("would replace the input");
+    sandbox.pki(r"renew 'C\APIMODEL.JSON' --all").ok();
+    sandbox.expect("c", 0, &[]);
+    sandbox
+        .sh("git init -q; echo x >Config; git add Config; pki export kubeconfig c -o config")
+        .exits(2)
+        .says("git tracks it");
+}
+
+#[test]
+#[ignore = "needs Wine"]
+fn names_that_windows_treats_specially() {
+    let sandbox = Sandbox::with_cluster();
+    for output in ["NUL", r"nul\x", "aux.yaml", "COM1", "x:y:z", r"c\ca.key:stream", "dot."] {
+        for command in ["export kubeconfig c", "export node c --agent"] {
+            sandbox.pki(&format!("{command} -o '{output}'")).exits(2);
+        }
+    }
+    sandbox.pki("export kubeconfig c -o aux.yaml").says("Windows does not allow");
+    sandbox.pki("issue server con.example.com --from c --key-type p256 -o out").ok();
+    assert!(sandbox.exists("out/_con.example.com.key"));
+    sandbox.pki(r#"verify 'my c" --strict'"#).exits(2).says("remove the backslash");
+    sandbox.pki(r"verify '~\absent'").exits(2).says("C:/users/").hides("~");
+}
+
+#[test]
+#[ignore = "needs Wine"]
+fn a_file_that_another_program_has_open_is_waited_for() {
+    let sandbox = Sandbox::with_cluster();
+    let mut holder = sandbox.command(&format!("{}-lock", program()), "c/client.crt");
+    let mut holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    holder.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+    sandbox.pki("renew c --all").exits(2).says("another program may have c/client.crt open");
+    drop(holder.stdin.take());
+    holder.wait().unwrap();
+    sandbox.pki("renew c --all").ok();
+    sandbox.expect("c", 0, &[]);
 }

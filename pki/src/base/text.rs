@@ -89,3 +89,11 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
         more => format!("{shown} and {more} more"),
     }
 }
+
+/// Whether Windows takes `name` for an ordinary file of just that name.
+pub fn is_windows_file_name(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or(name).trim_end().to_ascii_uppercase();
+    let is_port = matches!(stem.as_bytes(), [b'C', b'O', b'M', b'1'..=b'9'] | [b'L', b'P', b'T', b'1'..=b'9']);
+    let is_device = is_port || ["CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"].contains(&stem.as_str());
+    !is_device && !name.ends_with(['.', ' ']) && !name.contains(['<', '>', ':', '"', '|', '?', '*'])
+}

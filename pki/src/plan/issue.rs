@@ -83,7 +83,9 @@ impl Order {
             Err(Error::new("NAME also names the files, so it cannot start with a dot or hold a slash"))
         } else {
             let not_on_windows = if cfg!(windows) { "?<>|\"" } else { "" };
-            Ok(name.replace(|c| "*:/\\".contains(c) || not_on_windows.contains(c), "_"))
+            let stem = name.replace(|c| "*:/\\".contains(c) || not_on_windows.contains(c), "_");
+            let is_device = cfg!(windows) && !crate::text::is_windows_file_name(&format!("{stem}.key"));
+            Ok(if is_device { format!("_{stem}") } else { stem })
         }
     }
 

@@ -31,19 +31,19 @@ pub(super) fn notice(notice: &Notice, target: &Path) -> String {
         ),
         Notice::KubeconfigsMustMove => format!(
             "Other kubeconfigs, such as the jump box's and those in CI, stop working when the masters change their CA. \
-            `pki export kubeconfig {0}` and `pki issue user --from {0}` give new ones.{1}",
+            `pki export kubeconfig {0} -o FILE` and `pki issue user NAME --from {0} --allow-etcd-access -o FILE` give new ones.{1}",
             stage(STAGES[1]),
             if stage(STAGES[1]) == last { "" } else { " Hand them out between stages 1 and 2, which can be rolled out alone." }
         ),
         Notice::KubeconfigsStopped => format!(
-            "Replace any other kubeconfig from the old CA, such as the jump box's: `pki export kubeconfig {0}` or `pki issue user --from {0}`.",
+            "Replace any other kubeconfig from the old CA, such as the jump box's: `pki export kubeconfig {0} -o FILE` or `pki issue user NAME --from {0} --allow-etcd-access -o FILE`.",
             if stages::own_stage(target).is_some() { shell_word(target) } else { last }
         ),
         Notice::KubeconfigsAreOld => format!(
-            "Other copies of the administrator's kubeconfig, such as the jump box's, keep the old certificates. `pki export kubeconfig {last}` gives a new one."
+            "Other copies of the administrator's kubeconfig, such as the jump box's, keep the old certificates. `pki export kubeconfig {last} -o FILE` gives a new one."
         ),
         Notice::KubeconfigsLeftAlone(masters) => format!(
-            "On {}, ~/.kube/config does not have just one cluster and one user, and was left alone. Update it from `pki export kubeconfig {last}`.",
+            "On {}, ~/.kube/config does not have just one cluster and one user, and was left alone. Update it from `pki export kubeconfig {last} -o FILE`.",
             list(masters)
         ),
         Notice::NewTokenKey => "The API server's key changes, which invalidates every service-account token. Token Secrets get new ones.".to_owned(),

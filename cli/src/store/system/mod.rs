@@ -4,13 +4,13 @@
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
 
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 pub(crate) use platform::is_stderr_a_pipe_of_its_own;
 pub(super) use platform::{
     Lock, copy_access, create, create_directory, identity, is_exposed, keep_readers, make_private, open_to_append,
-    open_to_read,
+    open_to_read, refuse_special_name,
 };
 
 use super::owner::Owner;
@@ -40,6 +40,14 @@ pub(super) fn create_directories(path: &Path, owner: Owner) -> io::Result<Vec<Pa
         create_directory(directory, owner).or_else(|error| if directory.is_dir() { Ok(()) } else { Err(error) })?;
     }
     Ok(missing)
+}
+
+pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    platform::when_not_in_use(to, || fs::rename(from, to))
+}
+
+pub(super) fn remove_directory(path: &Path) -> io::Result<()> {
+    platform::when_not_in_use(path, || fs::remove_dir_all(path))
 }
 
 /// Makes the names in directories durable.

@@ -77,6 +77,16 @@ pub(crate) fn make_private(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Every name is an ordinary one here.
+pub(crate) fn refuse_special_name(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+/// A file that is open can be replaced or removed all the same.
+pub(super) fn when_not_in_use(_: &Path, change: impl Fn() -> io::Result<()>) -> io::Result<()> {
+    change()
+}
+
 pub(super) fn sync_directory(directory: &Path) -> io::Result<()> {
     match File::open(directory)?.sync_all() {
         // Some network file systems have no such operation.

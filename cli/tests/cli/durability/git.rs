@@ -87,7 +87,7 @@ fn a_gitignore_in_any_encoding_keeps_its_lines() {
         sandbox.sh("git init -q; chmod 644 out/.gitignore; pki issue ca top --key-type p256 -o out").ok();
         assert_eq!(secrets(&sandbox, "out"), [""; 0]);
         assert!(sandbox.snapshot("out")[".gitignore"].starts_with(expected));
-        sandbox.run("stat", "-c %a out/.gitignore").says(if is_windows() { "775" } else { "644" });
+        sandbox.run("stat", "-c %a out/.gitignore").says(if is_windows() { "774" } else { "644" });
     }
 }
 

@@ -88,6 +88,6 @@ fn readers_marker(directory: &Path) -> io::Result<String> {
     Ok(format!(r"Global\pki-readers-{volume:x}-{index:x}"))
 }
 
-fn is_in_use(error: &io::Error) -> bool {
+pub(super) fn is_in_use(error: &io::Error) -> bool {
     error.raw_os_error() == Some(ERROR_SHARING_VIOLATION.cast_signed())
 }
