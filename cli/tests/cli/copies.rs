@@ -33,3 +33,13 @@ fn ssh_takes_one_cluster() {
     sandbox.pki("verify c in.json --ssh jump").exits(2).says("one TARGET");
     sandbox.pki("init in.json --ssh jump -o c").exits(2).says("--from-nodes");
 }
+
+#[test]
+fn a_folder_that_is_older_than_the_node_is_not_to_be_rolled_out() {
+    let sandbox = Sandbox::new();
+    let script = "pki init --key-type p256 --at 2020-01-01 -o old; pki export node old --agent -o before
+        pki renew old --all -o new; pki export node new --agent -o after";
+    sandbox.sh(script).ok();
+    sandbox.expect("old after", 1, &["stale-file"]).says("may be out of date").hides("pki rollout");
+    sandbox.expect("new before", 1, &["stale-file"]).says("pki rollout");
+}

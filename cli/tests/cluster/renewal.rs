@@ -90,6 +90,7 @@ fn a_new_name_needs_no_restart(bed: &Bed) {
         serde_json::json!({"node": master(2), "files": ["apiserver.crt"], "restarts": []})
     );
     assert!((0..3).all(has_name));
+    bed.pki("rollout deployed --dry-run").ok().says("no longer be valid for api.example.com").hides("newer");
 
     bed.pki("rollout c --rollback --yes").ok();
     assert!(!(0..3).any(has_name));

@@ -5,6 +5,7 @@ use crate::Remedy;
 use crate::apimodel::ca;
 use crate::check::{Finding, Problem};
 use crate::definition::{Definition, Entry, EntryPart, Machine, Profile};
+use crate::x509::BACKDATE;
 
 /// A copy of a node's folder, and how it differs from the closest of the clusters that it was compared with.
 #[derive(Debug)]
@@ -114,6 +115,19 @@ impl NodeState {
             (false, false) => Problem::ForeignFile { found: "a certificate with another key, from another CA" },
             (true, false) => Problem::ForeignFile { found: "the key of such a certificate" },
         };
-        Some(Finding::from(problem).at(part))
+        let finding = Finding::from(problem).at(part);
+        if is_of_this_cluster && self.has_newer(profile, part.entry) {
+            return Some(finding.remedy(
+                "the node's is the newer one, so this folder may be out of date: check the one that was last rolled out",
+            ));
+        }
+        Some(finding)
+    }
+
+    /// Whether its certificate was issued after the profile's.
+    pub(crate) fn has_newer(&self, profile: &Profile, entry: Entry) -> bool {
+        let pair = self.chain(entry).first().zip(profile.certificate(entry));
+        // Our certificates start a little before they are issued, and aks-engine's do not.
+        pair.is_some_and(|(held, own)| held.not_before().duration_since(own.not_before()) > BACKDATE)
     }
 }

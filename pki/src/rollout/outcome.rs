@@ -63,6 +63,10 @@ pub enum Notice {
         /// Whether the CA changes without them.
         will_be_locked_out: bool,
     },
+    /// The API server's certificate has these names now, and will lose them.
+    NamesDropped(Vec<String>),
+    /// The masters have certificates that were issued after the target's, which may be out of date.
+    OlderThanNodes,
     /// Other kubeconfigs, the jump box's among them, stop working when the masters change their CA.
     KubeconfigsMustMove,
     /// They have stopped working, unless they were moved.

@@ -1,5 +1,7 @@
 //! Working out a rollout before it starts, and refusing what cannot be done safely.
 
+use std::collections::BTreeSet;
+
 use super::difference::after;
 use super::fleet::Node;
 use super::target::{STAGES, Step};
@@ -7,6 +9,7 @@ use super::{Notice, Preview, Run, Stopped};
 use crate::apimodel::TABLE;
 use crate::definition::Machine;
 use crate::nodes::{Record, Stage};
+use crate::x509::{Certificate, Name};
 
 impl Run<'_> {
     pub(super) fn preview_forward(&mut self) -> Result<Preview, Stopped> {
@@ -38,6 +41,7 @@ impl Run<'_> {
             || self.options.restart_pods && self.fleet.is_listed() && self.has_pods_to_restart()?;
         self.refuse_the_unsafe(&preview, steps)?;
         self.add_notices(&mut preview, last.stage, switches_masters);
+        preview.notices.extend(self.signs_of_an_old_copy(last));
         Ok(preview)
     }
 
@@ -74,6 +78,21 @@ impl Run<'_> {
             }
         }
         if changes(&self.target.token_entry().key().file_name()) { self.require_choice_about_tokens() } else { Ok(()) }
+    }
+
+    /// Both can be meant, but they are also what happens when a cluster has two folders and only one was renewed.
+    fn signs_of_an_old_copy(&self, step: &Step) -> impl Iterator<Item = Notice> {
+        let (profile, api_server) = (step.definition.profile(), self.target.token_entry());
+        let held = self.fleet.masters().filter_map(|master| master.state.chain(api_server).first());
+        let is_dropped = |name: &&Name| {
+            profile.certificate(api_server).is_some_and(|new| !new.names().contains(name) && !new.covers(name))
+        };
+        let dropped: BTreeSet<String> =
+            held.flat_map(Certificate::names).filter(is_dropped).map(Name::to_string).collect();
+        let has_newer = |master: &Node| step.definition.entries().any(|entry| master.state.has_newer(profile, entry));
+        let is_older = !self.changes_ca && self.fleet.masters().any(has_newer);
+        let dropped = (!dropped.is_empty()).then(|| Notice::NamesDropped(dropped.into_iter().collect()));
+        dropped.into_iter().chain(is_older.then_some(Notice::OlderThanNodes))
     }
 
     fn add_notices(&self, preview: &mut Preview, last: Stage, switches_masters: bool) {

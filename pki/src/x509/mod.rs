@@ -35,6 +35,7 @@ pub use public_key::{KeyKind, PublicKey};
 pub use refusal::GoRefusal;
 pub(crate) use request::{read_request, write_ca_request};
 pub use revocation::{RevocationList, UnusableCrl};
+pub(crate) use sign::BACKDATE;
 pub use sign::{Authority, SigningKey};
 pub(crate) use sign::{Template, Validity};
 pub(crate) use signature::{Algorithm, Hash};

@@ -11,7 +11,7 @@ use super::{Bundle, Certificate, KeyKind, Name, PrivateKey, PublicKey, Purpose, 
 use crate::{Cause, Error, Period, Remedy, Result};
 
 /// A node whose clock is this far behind still accepts a new certificate.
-const BACKDATE: SignedDuration = SignedDuration::from_hours(1);
+pub(crate) const BACKDATE: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Validity {

@@ -29,6 +29,11 @@ pub(super) fn notice(notice: &Notice, target: &Path) -> String {
             names.join(", "),
             if *will_be_locked_out { "They are locked out once the masters change their CA. " } else { "" }
         ),
+        Notice::NamesDropped(names) => format!(
+            "The API server will no longer be valid for {}. If you did not remove that, this is not the folder that was last rolled out.",
+            list(names)
+        ),
+        Notice::OlderThanNodes => "The masters have newer certificates than these. Check that this is the folder that was last renewed.".to_owned(),
         Notice::KubeconfigsMustMove => format!(
             "Other kubeconfigs, such as the jump box's and those in CI, stop working when the masters change their CA. \
             `pki export kubeconfig {0} -o FILE` and `pki issue user NAME --from {0} --allow-etcd-access -o FILE` give new ones.{1}",
