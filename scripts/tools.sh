@@ -5,6 +5,9 @@
 mkdir -p target/tools
 tools=$(cd target/tools && pwd -P)
 
+# Python's installer for Windows gives no `python3`.
+case $OSTYPE in msys | cygwin) python=python ;; *) python=python3 ;; esac
+
 has_all() {
     local program
     for program in "$@"; do
@@ -38,7 +41,7 @@ conda_tools() {
 python_tools() {
     export PKI_TEST_PYTHON=${PKI_TEST_PYTHON:-$tools/python/bin/python}
     if [[ $PKI_TEST_PYTHON == "$tools"/* ]]; then
-        [[ -x $PKI_TEST_PYTHON ]] || python3 -m venv "$tools/python" || return 1
+        [[ -x $PKI_TEST_PYTHON ]] || "$python" -m venv "$tools/python" || return 1
         "$PKI_TEST_PYTHON" -m pip install --quiet --disable-pip-version-check "$@" >&2
     fi
 }

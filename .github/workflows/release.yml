@@ -63,6 +63,9 @@ jobs:
         run: cargo test --locked --lib --bins
 
       - run: scripts/release "$TARGET"
+      - name: Check that the tag names this version
+        if: github.ref_type == 'tag'
+        run: ls target/dist/"pki-${GITHUB_REF_NAME#v}-$TARGET".*
       - name: Test the wheel and the archive, also under glibc 2.17
         if: runner.os == 'Linux'
         # Ubuntu lets only root make the namespace that this test runs in.

@@ -43,6 +43,7 @@ fn getting_started_leads_from_init_through_the_vault_to_a_renewal() {
     let (mut cloud, manual) = (Cloud::new(), page("docs/getting-started.md"));
     cloud.write("cluster.json", model().to_string());
     cloud.set("SSL_CERT_FILE", "tls/root.crt");
+    cloud.join("hub-root.pem", &["tls/root.crt"]);
     cloud.set("VAULT_ID", &vault_id("kv1"));
     cloud.pki("init cluster.json --key-type p256 --validity 20d -o _output/demo").ok();
     let lines = blocks(&manual, "shell").into_iter().skip(1).flat_map(str::lines);

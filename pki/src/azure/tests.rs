@@ -30,7 +30,7 @@ fn every_call_works_inside_tokio() {
     let folder = tempfile::tempdir().unwrap();
     let (certificate, key) = (folder.path().join("tls.crt"), folder.path().join("tls.key"));
     let arguments = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hub -out tls.crt \
-        -keyout tls.key -addext basicConstraints=CA:FALSE \
+        -pkeyopt ec_param_enc:named_curve -keyout tls.key -addext basicConstraints=CA:FALSE \
         -addext subjectAltName=DNS:*.hub.test,DNS:*.local.hub.test,DNS:*.vault.local.hub.test";
     let made = Command::new("openssl").args(arguments.split(' ')).current_dir(&folder).output().unwrap();
     assert!(made.status.success(), "{made:?}");
