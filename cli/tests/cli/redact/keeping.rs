@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use aks_pki::formats::redact::holds_private_key;
+
 use crate::support::Sandbox;
 use crate::support::cloud::vault_id;
 
@@ -90,5 +92,19 @@ fn the_copy_gives_no_command_and_means_the_same() {
         let json =
             if file == "a.json" { copy.stdout } else { format!("{{{}}}", copy.stdout.trim().replace('\n', ",")) };
         assert_eq!(serde_json::from_str::<Value>(&json).unwrap(), original);
+    }
+}
+
+#[test]
+#[ignore = "needs OpenSSL"]
+fn only_openssl_makes_a_certificate_that_begins_like_a_key() {
+    let sandbox = Sandbox::new();
+    for kind in ["rsa:2048", "ec -pkeyopt ec_paramgen_curve:P-256", "ec -pkeyopt ec_paramgen_curve:P-384", "ed25519"] {
+        let script = format!(
+            "openssl req -x509 -newkey {kind} -nodes -set_serial 0 -subj /CN=ca -keyout ca.key -out ca.crt
+            grep -v ^- ca.key >bare"
+        );
+        sandbox.sh(&script).ok();
+        assert!(!holds_private_key(&sandbox.read("ca.crt")) && holds_private_key(&sandbox.read("bare")), "{kind}");
     }
 }

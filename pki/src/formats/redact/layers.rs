@@ -210,15 +210,17 @@ fn unescaped(text: &str) -> Option<Secret> {
 
 /// How PKCS#1, PKCS#8, SEC1 and PKCS#12 begin, after the length of the outer sequence, and how OpenSSH's keys do.
 fn holds_binary_key(bytes: &[u8]) -> bool {
+    const OCTET_STRING: u8 = 4;
     bytes.starts_with(b"openssh-key-v1\0")
-        || bytes.windows(7).any(|window| {
-            matches!(
-                window,
-                [2, 1, 0, 2, 0x82, 1..=8, 1]
-                    | [2, 1, 0, 0x30, 5 | 0x0d | 0x10 | 0x13, 6, 3 | 7 | 9]
-                    | [0x77 | 0xa4, 2, 1, 1, 4, 0x20 | 0x30, _]
-                    | [0xdc, 2, 1, 1, 4, 0x42, _]
-                    | [0x30, 0x82, _, _, 2, 1, 3]
-            ) && (window[0] != 0x30 || bytes.starts_with(window))
+        || bytes.windows(7).enumerate().any(|(start, window)| match *window {
+            [2, 1, 0, 2, 0x82, 1..=8, 1] | [0x77 | 0xa4, 2, 1, 1, 4, 0x20 | 0x30, _] | [0xdc, 2, 1, 1, 4, 0x42, _] => {
+                true
+            }
+            // A certificate can have a zero before an algorithm too, as its serial number or path length, but no key after it.
+            [2, 1, 0, 0x30, length @ (5 | 0x0d | 0x10 | 0x13), 6, 3 | 7 | 9] => {
+                bytes.get(start + 5 + usize::from(length)).is_none_or(|tag| *tag == OCTET_STRING)
+            }
+            [0x30, 0x82, _, _, 2, 1, 3] => bytes.starts_with(window),
+            _ => false,
         })
 }
